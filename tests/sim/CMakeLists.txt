@@ -21,13 +21,14 @@ function(sim_library target soname symbol_version)
     target_link_libraries(${target} PRIVATE cuda_headers dl pthread)
 endfunction()
 
+file(GLOB no_ops CONFIGURE_DEPENDS no_ops/*.txt)
 function(add_fallbacks target library version)
     set(folder ${CMAKE_CURRENT_BINARY_DIR}/${target}_generated)
     add_custom_command(
         OUTPUT ${folder}/fallbacks.cpp ${folder}/statuses.inc
         COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/generate_library.py
                 ${library} ${version} ${folder} ${CUDIAG_CUDA_INCLUDE}
-        DEPENDS generate_library.py no_ops.txt ${PROJECT_SOURCE_DIR}/api/functions.tsv
+        DEPENDS generate_library.py ${no_ops} ${PROJECT_SOURCE_DIR}/api/functions.tsv
         VERBATIM)
     target_sources(${target} PRIVATE ${folder}/fallbacks.cpp ${folder}/statuses.inc)
     target_include_directories(${target} PRIVATE ${folder})
@@ -73,8 +74,9 @@ set_target_properties(sim_runtime_static PROPERTIES OUTPUT_NAME cudart_static LI
 
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+file(GLOB cublas_sources CONFIGURE_DEPENDS libraries/cublas.cpp libraries/cublas_*.cpp)
 foreach(version 12 13)
-    sim_library(sim_cublas${version} libcublas.so.${version} libcublas.so.${version} libraries/cublas.cpp)
+    sim_library(sim_cublas${version} libcublas.so.${version} libcublas.so.${version} ${cublas_sources})
     add_fallbacks(sim_cublas${version} cublas ${version})
     sim_library(sim_cublaslt${version} libcublasLt.so.${version} libcublasLt.so.${version} libraries/cublaslt.cpp)
     add_fallbacks(sim_cublaslt${version} cublaslt ${version})
@@ -83,7 +85,4 @@ endforeach()
 sim_library(sim_nvml libnvidia-ml.so.1 "" libraries/nvml.cpp)
 sim_library(sim_cupti libcupti.so.13 libcupti.so.13 libraries/cupti.cpp)
 
-# In a folder of its own, so that it stands in only on request.
-sim_library(sim_nccl libnccl.so.2 "" nccl/api.cpp nccl/communicator.cpp)
-add_fallbacks(sim_nccl nccl -)
-set_target_properties(sim_nccl PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/sim/nccl)
+include(frameworks.cmake)

@@ -1,6 +1,6 @@
 """Write what a simulated library needs beside its hand-written functions.
 
-Each public function gets a weak definition that fails loudly, or that does nothing if no_ops.txt lists it.
+Each public function gets a weak definition that fails loudly, or that does nothing if a file in no_ops/ lists it.
 """
 
 import csv
@@ -11,7 +11,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 API = HERE.parent.parent / "api"
-NOT_SUPPORTED = {"driver": 801, "runtime": 801, "cublas": 15, "cublaslt": 15, "nccl": 3}
+NOT_SUPPORTED = {"driver": 801, "runtime": 801, "cublas": 15, "cublaslt": 15, "cudnn": 3000, "nccl": 3}
 
 
 def read_table(name, library):
@@ -20,7 +20,7 @@ def read_table(name, library):
 
 
 def fallbacks(library, names):
-    no_ops = set(re.sub(r"#.*", "", (HERE / "no_ops.txt").read_text()).split())
+    no_ops = set(re.sub(r"#.*", "", "".join(file.read_text() for file in HERE.glob("no_ops/*.txt"))).split())
     yield "#include <cstdio>"
     yield "static int not_modelled(const char* name) {"
     yield '    std::fprintf(stderr, "simulator: %s is not modelled\\n", name);'

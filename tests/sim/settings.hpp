@@ -41,6 +41,8 @@ inline int newest_ptx() {
 // What is wrong with the driver; `scripts/with-sim --help` lists the states.
 inline bool driver_is(const std::string& state) { return setting("DRIVER_STATE") == state; }
 
+inline bool uses_mps() { return setting("MPS") == "1"; }
+
 // Another process, which has a context on every GPU or on one.
 struct Holder {
     unsigned pid;

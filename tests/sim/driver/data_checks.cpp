@@ -263,6 +263,21 @@ Model model_of(std::string_view name) {
     return found != models.end() ? found->second : nullptr;
 }
 
+// Without a model, any pointer may be an output, except where PyTorch's templates fix their order.
+void distrust_outputs(const KernelCall& call) {
+    const auto is = [&](std::string_view family) { return call.name.find(family) != std::string_view::npos; };
+    if (is("nll_loss")) return;  // never writes its labels
+    std::size_t seen = 0;
+    for (std::size_t offset = 0; offset + sizeof(CUdeviceptr) <= call.arguments.size(); offset += sizeof(CUdeviceptr)) {
+        const auto address = call.at<CUdeviceptr>(offset);
+        if (!is_device_address(address)) continue;
+        const bool is_input =
+            is("reduce_kernel") ? seen == 0 : (is("elementwise_kernel") || is("gather_kernel")) && seen > 0;
+        if (!is_input) distrust(address);
+        ++seen;
+    }
+}
+
 std::string assertion_line(std::string_view where, std::int64_t thread, std::string_view condition) {
     return std::string(where) + ": block: [0,0,0], thread: [" + std::to_string(thread) + ",0,0] Assertion `" +
            std::string(condition) + "` failed.\n";

@@ -10,6 +10,9 @@ using Model = Fault (*)(const KernelCall&);
 // Null for a kernel with no model.
 Model model_of(std::string_view mangled_name);
 
+// After a kernel has run.
+void distrust_outputs(const KernelCall& call);
+
 std::string assertion_line(std::string_view where, std::int64_t thread, std::string_view condition);
 
 }  // namespace sim
