@@ -1,6 +1,5 @@
 #include "stacks/python_interpreter.hpp"
 
-#include <algorithm>
 #include <cstdlib>
 
 #include "hooks/loader.hpp"
@@ -12,6 +11,14 @@ namespace {
 enum : int { unknown, being_stored, known };
 std::atomic<int> state;
 Interpreter interpreter;
+
+// The start of _Py_DebugOffsets, which is all that its versions have in common.
+struct DebugOffsets {
+    std::array<char, 8> cookie;
+    Word version, is_free_threaded;
+
+    bool is_valid() const { return std::string_view(cookie.data(), cookie.size()) == "xdebugpy"; }
+};
 
 // Structures move until a version's first release candidate.
 bool is_alpha_or_beta(std::string_view version) {
@@ -30,19 +37,20 @@ Interpreter find_interpreter() {
     loader.bind(found.this_thread, RTLD_DEFAULT, "PyGILState_GetThisThreadState");
     loader.bind(found.main_interpreter, RTLD_DEFAULT, "PyInterpreterState_Main");
     loader.bind(found.first_thread, RTLD_DEFAULT, "PyInterpreterState_ThreadHead");
-    found.string_type = word_of(loader.symbol(RTLD_DEFAULT, "PyUnicode_Type"));
-    found.bytes_type = word_of(loader.symbol(RTLD_DEFAULT, "PyBytes_Type"));
     const bool is_complete = found.is_initialized != nullptr && found.this_thread != nullptr &&
-                             found.main_interpreter != nullptr && found.first_thread != nullptr &&
-                             found.string_type != 0 && found.bytes_type != 0;
+                             found.main_interpreter != nullptr && found.first_thread != nullptr;
     const std::string_view version = found.version;
-    const bool has_other_layout = version.find("free-threading") != std::string_view::npos ||
-                                  is_alpha_or_beta(version) ||
-                                  loader.symbol(RTLD_DEFAULT, "PyModule_Create2TraceRefs") != nullptr;
+    const bool has_other_layout =
+        is_alpha_or_beta(version) || loader.symbol(RTLD_DEFAULT, "PyModule_Create2TraceRefs") != nullptr;
     if (!is_complete || !version.starts_with("3.") || has_other_layout) return found;
-    const auto* layout =
-        std::ranges::find(python_layouts, std::strtol(found.version + 2, nullptr, 10), &PythonLayout::minor);
-    if (layout != python_layouts.end()) found.layout = layout;
+    const long minor = std::strtol(found.version + 2, nullptr, 10);
+    const auto* runtime = static_cast<const DebugOffsets*>(loader.symbol(RTLD_DEFAULT, "_PyRuntime"));
+    const bool describes_itself = minor >= 13;
+    if (describes_itself && (runtime == nullptr || !runtime->is_valid())) return found;
+    const bool is_free_threaded = describes_itself && runtime->is_free_threaded != 0;
+    for (const PythonLayout& layout : python_layouts) {
+        if (layout.minor == minor && layout.is_free_threaded == is_free_threaded) found.layout = &layout;
+    }
     return found;
 }
 

@@ -13,7 +13,6 @@ struct Interpreter {
     Word (*this_thread)();
     Word (*main_interpreter)();
     Word (*first_thread)(Word);
-    Word string_type, bytes_type;
 };
 
 // Null unless a Python with a known layout is running.

@@ -1,4 +1,4 @@
-// Where each CPython keeps its frames, as byte offsets on 64-bit Linux in builds with a GIL.
+// Where each CPython keeps its frames, as byte offsets on 64-bit Linux.
 #pragma once
 
 #include <array>
@@ -10,6 +10,7 @@ enum class LineFormat : std::uint8_t { lnotab, linetable, locations };
 
 struct PythonLayout {
     int minor;
+    bool is_free_threaded;
     LineFormat lines;
     std::uint8_t thread_frame;  // PyThreadState: frame, cframe or current_frame
     std::int8_t cframe_frame;   // _PyCFrame::current_frame, or -1 without one
@@ -18,26 +19,35 @@ struct PythonLayout {
     std::uint8_t code_file, code_name, code_first_line, code_lines;
     std::uint8_t code_instructions;     // 0 where a frame holds an index and not a pointer
     std::uint8_t code_first_traceable;  // 0 where every frame has started
+    std::uint8_t code_serial;           // co_version; 0 where code objects are not numbered
     std::uint8_t ascii_header, compact_header;
+    std::uint8_t string_kind_bit = 2;              // within a str's state; `compact` and `ascii` follow it
+    std::uint8_t code_copies = 0, frame_copy = 0;  // co_tlbc and tlbc_index, where threads have their own bytecode
+
+    // Of a str or bytes.
+    constexpr unsigned object_size() const { return is_free_threaded ? 32 : 16; }
+    constexpr unsigned cached_hash() const { return object_size() + 8; }
+    constexpr unsigned string_state() const { return object_size() + 16; }
+    constexpr unsigned bytes_data() const { return object_size() + 16; }
 };
 
-inline constexpr std::array<PythonLayout, 6> python_layouts{{
-    {9, LineFormat::lnotab, 24, -1, 24, 32, 104, 0, 104, 112, 40, 120, 0, 0, 48, 72},
-    {10, LineFormat::linetable, 24, -1, 24, 32, 96, 0, 104, 112, 40, 120, 0, 0, 48, 72},
-    {11, LineFormat::locations, 56, 8, 48, 32, 56, 0, 112, 120, 72, 136, 184, 168, 48, 72},
-    {12, LineFormat::locations, 56, 0, 8, 0, 56, 70, 112, 120, 68, 136, 192, 176, 40, 56},
-    {13, LineFormat::locations, 72, -1, 8, 0, 56, 70, 112, 120, 68, 136, 200, 184, 40, 56},
-    {14, LineFormat::locations, 72, -1, 8, 0, 56, 74, 112, 120, 68, 136, 208, 192, 40, 56},
+inline constexpr std::array<PythonLayout, 9> python_layouts{{
+    {9, false, LineFormat::lnotab, 24, -1, 24, 32, 104, 0, 104, 112, 40, 120, 0, 0, 0, 48, 72},
+    {10, false, LineFormat::linetable, 24, -1, 24, 32, 96, 0, 104, 112, 40, 120, 0, 0, 0, 48, 72},
+    {11, false, LineFormat::locations, 56, 8, 48, 32, 56, 0, 112, 120, 72, 136, 184, 168, 0, 48, 72},
+    {12, false, LineFormat::locations, 56, 0, 8, 0, 56, 70, 112, 120, 68, 136, 192, 176, 92, 40, 56},
+    {13, false, LineFormat::locations, 72, -1, 8, 0, 56, 70, 112, 120, 68, 136, 200, 184, 92, 40, 56},
+    {14, false, LineFormat::locations, 72, -1, 8, 0, 56, 74, 112, 120, 68, 136, 208, 192, 92, 40, 56},
+    {15, false, LineFormat::locations, 72, -1, 8, 0, 56, 74, 112, 120, 68, 136, 208, 192, 92, 40, 56},
+    {13, true, LineFormat::locations, 72, -1, 8, 0, 56, 70, 128, 136, 84, 152, 216, 200, 108, 56, 72},
+    {14, true, LineFormat::locations, 72, -1, 8, 0, 56, 78, 128, 136, 84, 152, 232, 208, 108, 56, 72, 8, 224, 72},
 }};
 
 // The same in all of them.
 namespace python_offset {
 constexpr std::uint8_t thread_next = 8;
-constexpr std::uint8_t object_size = 16;
-constexpr std::uint8_t cached_hash = 24;  // of a str or bytes; -1 until it is first needed
-constexpr std::uint8_t type_hash_function = 120;
-constexpr std::uint8_t string_state = 32;
-constexpr std::uint8_t bytes_data = 32;
+constexpr std::uint8_t thread_interpreter = 16;
+constexpr std::uint8_t first_copy = 8;  // in _PyCodeArray
 }  // namespace python_offset
 
 constexpr std::uint8_t first_owner_without_code = 3;

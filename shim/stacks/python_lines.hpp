@@ -8,7 +8,12 @@
 
 namespace cudiag::shim {
 
+struct PythonLine {
+    int number;
+    std::size_t deciding_bytes;  // the rest of the table has no say in it
+};
+
 // `offset` is in bytes.
-int python_line(LineFormat format, std::span<const std::uint8_t> table, int first_line, std::int64_t offset);
+PythonLine python_line(LineFormat format, std::span<const std::uint8_t> table, int first_line, std::int64_t offset);
 
 }  // namespace cudiag::shim

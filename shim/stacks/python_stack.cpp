@@ -1,10 +1,8 @@
 #include "stacks/python_stack.hpp"
 
-#include <algorithm>
-#include <utility>
-
 #include "stacks/python_frames.hpp"
 #include "stacks/python_interpreter.hpp"
+#include "stacks/python_known_stacks.hpp"
 #include "stacks/python_lines.hpp"
 
 namespace cudiag::shim {
@@ -12,7 +10,6 @@ namespace {
 
 constexpr std::size_t most_threads = 64;
 constexpr std::size_t fewest_frames = 20;
-constexpr std::size_t longest_text = 1024;
 
 std::size_t append_utf8(std::span<char> text, std::size_t size, std::uint32_t point) {
     constexpr std::uint32_t escaped_bytes = 0xDC00;  // how Python holds a file name that is not UTF-8
@@ -39,8 +36,7 @@ public:
     Ref intern(Word thread, const Arena& arena) const {
         std::array<record::PythonFrame, deepest_python_stack> frames{};
         std::size_t count = 0;
-        walk_frames<Memory>(layout_, thread, [&](Word code, std::int64_t offset) {
-            if (!has_started(code, offset)) return;
+        walk_started_frames<Memory>(layout_, thread, [&](Word code, std::int64_t offset) {
             frames[count++] = {text(read(code + layout_.code_file), arena), text(read(code + layout_.code_name), arena),
                                line(code, offset)};
         });
@@ -48,32 +44,10 @@ public:
     }
 
 private:
-    struct String {
-        Word data = 0;
-        std::size_t length = 0;
-        std::size_t width = 1;
-    };
-
-    // Python hides the others, such as the one that 3.13 puts beneath a call of __init__ once it is hot.
-    bool has_started(Word code, std::int64_t offset) const {
-        return layout_.code_first_traceable == 0 ||
-               offset >= std::int64_t{2} * read<std::int32_t>(code + layout_.code_first_traceable);
-    }
-
-    String string_at(Word object) const {
-        constexpr unsigned compact = 0x20;
-        constexpr unsigned ascii = 0x40;
-        const auto state = read<std::uint8_t>(object + python_offset::string_state);
-        const std::size_t width = state >> 2 & 7U;
-        if ((state & compact) == 0 || width > 4) return {};
-        return {object + ((state & ascii) != 0 ? layout_.ascii_header : layout_.compact_header),
-                std::min<std::size_t>(read(object + python_offset::object_size), longest_text), width};
-    }
-
     Ref text(Word object, const Arena& arena) const {
-        const String string = string_at(object);
-        std::array<std::uint8_t, 4 * longest_text> buffer{};
-        std::array<char, 4 * longest_text> utf8{};
+        const PythonString string = string_at<Memory>(layout_, object);
+        std::array<std::uint8_t, 4 * longest_python_text> buffer{};
+        std::array<char, 4 * longest_python_text> utf8{};
         const std::uint8_t* units = Memory::view(string.data, string.length * string.width, buffer);
         std::size_t size = 0;
         for (std::size_t index = 0; units != nullptr && index < string.length; ++index) {
@@ -86,63 +60,43 @@ private:
 
     int line(Word code, std::int64_t offset) const {
         const Word table = read(code + layout_.code_lines);
-        const std::size_t size = read(table + python_offset::object_size);
+        const std::size_t size = read(table + layout_.object_size());
         std::array<std::uint8_t, std::is_same_v<Memory, OwnMemory> ? 1 : 32768> buffer{};
-        const std::uint8_t* bytes = Memory::view(table + python_offset::bytes_data, size, buffer);
+        const std::uint8_t* bytes = Memory::view(table + layout_.bytes_data(), size, buffer);
         if (bytes == nullptr) return 0;
-        return python_line(layout_.lines, {bytes, size}, read<std::int32_t>(code + layout_.code_first_line), offset);
+        return python_line(layout_.lines, {bytes, size}, read<std::int32_t>(code + layout_.code_first_line), offset)
+            .number;
     }
 
     const PythonLayout& layout_;
 };
 
-// Stands for the stack's files, functions and lines. Addresses would not do: a freed code object's, and those
-// of its parts, are soon reused by the next one compiled. So this uses the hash of its contents that each str
-// and bytes keeps. A new object has none yet, and no fingerprint with one missing is ever remembered.
-template <std::size_t Version>
-Word fingerprint(Word thread) {
-    static constexpr PythonLayout layout = python_layouts[Version];
+// Stands for the stack's files, functions and lines, wherever its code lies.
+Word hash_of_contents(const PythonLayout& layout, Word thread) {
     Word hash = 0;
-    walk_frames<OwnMemory>(layout, thread, [&](Word code, std::int64_t offset) {
-        const auto hash_of = [&](Word field) {
-            return read_field<OwnMemory>(read_field<OwnMemory>(code + field) + python_offset::cached_hash);
-        };
-        const Word place =
-            (static_cast<Word>(offset) << 32) + read_field<OwnMemory, std::uint32_t>(code + layout.code_first_line);
-        hash = quick_mix(
-            hash, place + hash_of(layout.code_lines) + hash_of(layout.code_file) + 2 * hash_of(layout.code_name));
+    const auto add = [&](Word data, std::size_t size) { hash = hash_bytes(reinterpret_cast<void*>(data), size, hash); };
+    walk_started_frames<OwnMemory>(layout, thread, [&](Word code, std::int64_t offset) {
+        for (const Word field : {layout.code_file, layout.code_name}) {
+            const PythonString string = string_at<OwnMemory>(layout, read_field<OwnMemory>(code + field));
+            hash = mix(hash, string.width);
+            add(string.data, string.length * string.width);
+        }
+        const Word table = read_field<OwnMemory>(code + layout.code_lines);
+        add(table + layout.bytes_data(), read_field<OwnMemory>(table + layout.object_size()));
+        hash = mix(mix(hash, static_cast<Word>(offset)),
+                   read_field<OwnMemory, std::uint32_t>(code + layout.code_first_line));
     });
     return hash;
 }
 
-constexpr auto fingerprints = []<std::size_t... Versions>(std::index_sequence<Versions...>) {
-    return std::array{&fingerprint<Versions>...};
-}(std::make_index_sequence<python_layouts.size()>());
-
-// The types' own hash functions only read the object and store the result in it, which needs no GIL.
-void complete_hashes(const Interpreter& interpreter, Word thread) {
-    const auto complete = [](Word object, Word type) {
-        if (read_field<OwnMemory, std::int64_t>(object + python_offset::cached_hash) != -1) return;
-        read_field<OwnMemory, std::int64_t (*)(Word)>(type + python_offset::type_hash_function)(object);
-    };
-    const PythonLayout& layout = *interpreter.layout;
-    walk_frames<OwnMemory>(layout, thread, [&](Word code, std::int64_t) {
-        complete(read_field<OwnMemory>(code + layout.code_file), interpreter.string_type);
-        complete(read_field<OwnMemory>(code + layout.code_name), interpreter.string_type);
-        complete(read_field<OwnMemory>(code + layout.code_lines), interpreter.bytes_type);
-    });
-}
-
-Word key_of(const Interpreter& interpreter, Word thread) {
-    return mix(fingerprints[static_cast<std::size_t>(interpreter.layout - python_layouts.data())](thread), 0);
-}
-
 [[gnu::noinline]] Ref intern_own_stack(const Interpreter& interpreter, Word thread, const Arena& arena) {
-    complete_hashes(interpreter, thread);
-    const Word key = key_of(interpreter, thread);
-    if (const Ref known = arena.recall(key)) return known;
-    if (arena.is_full()) return 0;
-    return arena.remember(key, FrameReader<OwnMemory>(*interpreter.layout).intern(thread, arena));
+    const Word key = hash_of_contents(*interpreter.layout, thread);
+    if (key == 0) return 0;
+    Ref stack = arena.recall(key);
+    if (stack == 0 && !arena.is_full())
+        stack = arena.remember(key, FrameReader<OwnMemory>(*interpreter.layout).intern(thread, arena));
+    remember_python_stack(interpreter, thread, arena, stack);
+    return stack;
 }
 
 }  // namespace
@@ -150,9 +104,8 @@ Word key_of(const Interpreter& interpreter, Word thread) {
 Ref python_stack(const Arena& arena) {
     const Interpreter* interpreter = running_interpreter();
     const Word thread = interpreter != nullptr ? interpreter->this_thread() : 0;
-    const Word key = thread != 0 ? key_of(*interpreter, thread) : 0;
-    if (key == 0) return 0;
-    const Ref known = arena.recall(key);
+    if (thread == 0) return 0;
+    const Ref known = known_python_stack(*interpreter, thread, arena);
     return known != 0 ? known : intern_own_stack(*interpreter, thread, arena);
 }
 

@@ -13,17 +13,19 @@ from measuring import PROGRAMS, WITH_SIM, Table, environment, torch_python, undi
 
 PROGRAM = str(PROGRAMS / "add_tensors.py")
 ADDITIONS = 4096  # a whole number of the simulator's queues
+BAR = 0.25
+SIMULATOR = [WITH_SIM[0], "--no-numbers", *WITH_SIM[1:]]
 ENQUEUES_NOTHING = {"cuCtxGetCurrent"}
 
 
 def compare_instructions(table: Table, python: str) -> None:
     command = [python, PROGRAM, "count", ADDITIONS]
     with ThreadPoolExecutor() as pool:
-        unwatched = pool.submit(profile_parts, [*command, "none", "all"], None, WITH_SIM)
-        (watched,) = profile_parts([*command, "none"], "async", WITH_SIM)
+        unwatched = pool.submit(profile_parts, [*command, "none", "all"], None, SIMULATOR)
+        (watched,) = profile_parts([*command, "none"], "async", SIMULATOR)
     plain, recorder, shim = ((part.total - part.in_simulator) / ADDITIONS for part in (*unwatched.result(), watched))
     detail = f"{shim - plain:.0f} / {recorder - plain:.0f} on top of {plain:.0f}"
-    table.row("instructions added by async / by PyTorch's recorder", (shim - plain) / (recorder - plain), 0.5, detail)
+    table.row("instructions added by async / by PyTorch's recorder", (shim - plain) / (recorder - plain), BAR, detail)
 
     added = watched.into_driver - unwatched.result()[0].into_driver
     queued = [name for name in added if name not in ENQUEUES_NOTHING]
@@ -37,7 +39,7 @@ def time_in_turns(python: str) -> list[float]:
         workers = [
             stack.enter_context(
                 subprocess.Popen(
-                    [*WITH_SIM, python, PROGRAM, "time", str(ADDITIONS), stacks],
+                    [*SIMULATOR, python, PROGRAM, "time", str(ADDITIONS), stacks],
                     env=environment(mode),
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
@@ -60,7 +62,7 @@ def compare_times(table: Table, python: str) -> None:
     # Where a process's memory happens to lie changes its speed, so there are several sets of processes.
     plain, recorder, shim = map(statistics.median, zip(*(time_in_turns(python) for _ in range(3))))
     detail = f"{shim - plain:.0f} / {recorder - plain:.0f} ns on top of {plain:.0f}; the simulator's marker included"
-    table.row("time added by async / by PyTorch's recorder", (shim - plain) / (recorder - plain), 1.0, detail)
+    table.row("time added by async / by PyTorch's recorder", (shim - plain) / (recorder - plain), BAR, detail)
 
 
 def main(parts: list[str]) -> None:

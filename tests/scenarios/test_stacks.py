@@ -8,13 +8,15 @@ import pytest
 from harness import CACHE, PROGRAMS, SIM, Machine, assert_origin, cxx, need
 
 ASYNC_FAULT = {"mode": "async", "sim": "--fault illegal-address@culprit"}
-PYTHON_CASES = ["freed-file", "freed-name", "freed-first", "freed-table", "hot_constructor", "generators"]
-PYTHON_CASES += ["coroutines", "beside_a_thread_that_compiles"]
+PYTHON_CASES = [f"freed-{change}" for change in ("file", "path", "wide", "name", "first", "table")]
+PYTHON_CASES += ["compiled_again", "hot_constructor", "generators", "coroutines"]
+PYTHON_CASES += ["beside_a_thread_that_compiles", "among_many_threads"]
+PYTHONS = [*(f"3.{minor}" for minor in range(9, 16)), "3.13t", "3.14t"]
 
 
-@pytest.mark.parametrize("minor", [None, *(pytest.param(minor, marks=pytest.mark.large) for minor in range(9, 15))])
-def test_python_stacks_equal_the_interpreters_own(tmp_path, minor):
-    python = need(CACHE / f"python3.{minor}/bin/python") if minor else sys.executable
+@pytest.mark.parametrize("version", [None, *(pytest.param(one, marks=pytest.mark.large) for one in PYTHONS)])
+def test_python_stacks_equal_the_interpreters_own_and_no_hash_is_written(tmp_path, version):
+    python = need(CACHE / f"python{version}/bin/python") if version else sys.executable
     for case in PYTHON_CASES:
         (tmp_path / case).mkdir()
         result = Machine(tmp_path / case).run(python, PROGRAMS / "python_stacks.py", case, **ASYNC_FAULT)
@@ -29,7 +31,8 @@ def test_a_crowded_record_keeps_a_stacks_innermost_frames(machine):
 
 
 @pytest.mark.parametrize(
-    "version", ["3.15.0 (main)", "3.8.20 (main)", "4.9.0", "3.14.0 free-threading build (main)", "3.14.0b1 (main)"]
+    "version",
+    ["3.16.0 (main)", "3.8.20", "4.9.0", "3.15.0 free-threading build", "3.14.0b1 (main)", "3.14.0 no cookie"],
 )
 def test_an_unknown_python_loses_its_frames_and_nothing_else(machine, version):
     result = machine.run(cxx("odd_python.cpp", "-rdynamic", SIM / "libcuda.so.1"), version, **ASYNC_FAULT)

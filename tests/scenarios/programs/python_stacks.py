@@ -2,10 +2,13 @@
 
 import asyncio
 import ctypes
+import gc
 import json
+import marshal
 import sys
 import threading
 import traceback
+import types
 
 driver = ctypes.CDLL("libcuda.so.1")
 context, module, kernel = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_void_p()
@@ -21,19 +24,70 @@ stacks = []
 
 def launch(is_last):
     arguments = (culprit if is_last else kernel, 1, 1, 1, 1, 1, 1, 0, None, None, None)
-    stack, _ = traceback.extract_stack() if is_last else [], driver.cuLaunchKernel(*arguments)
+    _, stack = driver.cuLaunchKernel(*arguments), traceback.extract_stack() if is_last else []
     stacks[:] = [[frame.filename, frame.lineno, frame.name] for frame in reversed(stack)]
 
 
 def freed_code(changes):
-    """Each function is freed before the next is made, and differs from it in one thing that has the same size."""
+    """Each function is freed before the next is made, and differs from it in one thing that has the same size.
+
+    It is loaded as from a .pyc file, so its parts have no hashes, and they must have none after a launch either.
+    """
+    folder = {"path": "/a/long/way/down/", "wide": "/模型/"}.get(changes, "")
+    changes = "file" if folder else changes
+    stored = []
     for step in range(40):
         file, name, first, gap = (step if changes == what else 0 for what in ("file", "name", "first", "table"))
-        source = "\n" * first + f"def f{name:02}(last):\n" + "\n" * (gap % 20 + 3) + "    launch(last)"
+        padding = "    last = last or last\n" * 60
+        source = "\n" * first + "def f(last):\n" + padding + "\n" * (gap % 20 + 3) + "    launch(last)"
+        code = compile(source, "", "exec").co_consts[0]
+        stored.append(marshal.dumps(code.replace(co_filename=f"{folder}<made {file:02}>", co_name=f"f {name:02}")))
+    scope = {"launch": launch}
+    gc.freeze()
+    for step, dump in enumerate(stored):
+        function = types.FunctionType(marshal.loads(dump), scope)
+        before = cached_hashes(function.__code__)
+        function(step == 39)
+        assert -1 in before
+        assert cached_hashes(function.__code__) == before or step == 39  # a traceback hashes file names
+        del function
+        gc.collect()  # without a GIL, only this frees code
+
+
+def cached_hashes(code):
+    table = code.co_linetable if sys.version_info >= (3, 10) else code.co_lnotab
+    after_size = object.__basicsize__ + 8
+    return [
+        ctypes.c_ssize_t.from_address(id(one) + after_size).value for one in (code.co_filename, code.co_name, table)
+    ]
+
+
+def compiled_again():
+    """The compiler leaves hashes in what it makes."""
+    for step in range(40):
         scope = {"launch": launch}
-        exec(compile(source, f"<made {file:02}>", "exec"), scope)
-        scope[f"f{name:02}"](step == 39)
+        exec(compile("def f(last):\n" + "\n" * (step % 20 + 3) + "    launch(last)", "<made>", "exec"), scope)
+        scope["f"](step == 39)
         scope.clear()
+
+
+def among_many_threads():
+    """Without a GIL each thread runs its own copy of the bytecode, and the array of copies grows as they join."""
+    everyone = threading.Barrier(24)
+
+    def work(is_last):
+        driver.cuCtxSetCurrent(context)
+        for _ in range(20):
+            launch(False)
+        everyone.wait()
+        if is_last:
+            launch(True)
+
+    threads = [threading.Thread(target=work, args=[number == 23]) for number in range(24)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
 
 
 def crowded():

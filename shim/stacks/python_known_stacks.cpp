@@ -1,0 +1,194 @@
+// Addresses do not identify code: those of a freed code object, and of its parts, are soon reused by the next one.
+// From 3.12 each has a serial number. Before that, its file name, function name and line table each vouch for
+// themselves: by the hash that CPython keeps in them once it has needed one, or else by comparison with a copy.
+#include "stacks/python_known_stacks.hpp"
+
+#include <utility>
+
+#include "record/writer.hpp"
+#include "stacks/python_frames.hpp"
+#include "stacks/python_lines.hpp"
+
+namespace cudiag::shim {
+namespace {
+
+using TwoWords [[gnu::vector_size(16), gnu::aligned(8), gnu::may_alias]] = Word;
+
+// A `slot` is the field of a code object that points to the part. The key has shown that object to be on the stack.
+struct ShortText {
+    Word slot;
+    TwoWords bytes;  // with the terminator, and what lies behind it in the same block of memory
+};
+
+struct LongPart {
+    Word slot;
+    Word size_field;
+    Ref copy;
+    std::uint32_t compared : 24;
+    std::uint32_t data_offset : 8;
+};
+
+struct KnownStack {
+    Ref stack, short_texts, long_parts;
+    std::uint16_t short_count, long_count;
+};
+
+// Once this is full, further stacks are hashed whole each time.
+alignas(Word) std::array<char, 4 << 20> memo_bytes;
+std::uint32_t memo_used;
+constinit BlobIndex memo_index;
+
+Arena memo() { return {memo_bytes, memo_used, memo_index}; }
+
+template <typename T = Word>
+[[gnu::always_inline]] inline T read(Word address) {
+    return read_field<OwnMemory, T>(address);
+}
+
+// Python's blocks are aligned to 16 bytes, and so is the text in the versions that come here.
+[[gnu::no_sanitize_address]] TwoWords start_of_text(Word slot, Word header) {
+    return *reinterpret_cast<const TwoWords*>(*reinterpret_cast<const Word*>(slot) + header);
+}
+
+[[gnu::noinline]] bool are_unchanged(std::span<const ShortText> texts, Word header) {
+    TwoWords changes{};
+#pragma GCC unroll 8
+    for (const ShortText& text : texts) changes |= start_of_text(text.slot, header) ^ text.bytes;
+    return (changes[0] | changes[1]) == 0;
+}
+
+[[gnu::always_inline]] inline Word key_of(const PythonLayout& layout, Word thread, const Arena& arena) {
+    Word hash = 0;
+    walk_frames<OwnMemory>(layout, thread, [&](Word frame, Word code) {
+        const auto hash_of = [&](Word field) { return read(read(code + field) + layout.cached_hash()); };
+        const Word at = frame + layout.frame_instruction;
+        const Word position = layout.code_instructions != 0 ? read(at) : code + read<std::uint32_t>(at);
+        const Word first_line = read<std::uint32_t>(code + layout.code_first_line);
+        // Numbers that move in small steps are kept apart, or their steps could cancel out. Beside a serial number
+        // the hashes still tell code apart after Py_Finalize(), when the numbering starts again.
+        hash = quick_mix(hash, position + (first_line << 40) + hash_of(layout.code_lines) + hash_of(layout.code_file));
+        hash += code + hash_of(layout.code_name);
+        if (layout.code_serial != 0) hash = quick_mix(hash, read<std::uint32_t>(code + layout.code_serial));
+    });
+    hash = mix(hash, read(thread + python_offset::thread_interpreter));
+    return mix(mix(hash, word_of(arena.at<char>(0))), record_generation());
+}
+
+[[gnu::always_inline]] inline bool parts_are_unchanged(const PythonLayout& layout, const KnownStack& known) {
+    if (!are_unchanged({memo().at<ShortText>(known.short_texts), known.short_count}, layout.ascii_header)) return false;
+    return std::ranges::all_of(std::span(memo().at<LongPart>(known.long_parts), known.long_count),
+                               [&](const LongPart& part) {
+                                   const Word object = read(part.slot);
+                                   return read(object + layout.object_size()) == part.size_field &&
+                                          std::memcmp(reinterpret_cast<void*>(object + part.data_offset),
+                                                      memo().at<char>(part.copy), part.compared) == 0;
+                               });
+}
+
+template <std::size_t Version>
+Ref recognise(Word thread, const Arena& arena) {
+    static constexpr PythonLayout layout = python_layouts[Version];
+    const Ref found = memo().recall(key_of(layout, thread, arena));
+    if (found == 0) return 0;
+    const KnownStack& known = *memo().at<KnownStack>(found);
+    return layout.code_serial != 0 || parts_are_unchanged(layout, known) ? known.stack : 0;
+}
+
+constexpr auto recognisers = []<std::size_t... Versions>(std::index_sequence<Versions...>) {
+    return std::array{&recognise<Versions>...};
+}
+(std::make_index_sequence<python_layouts.size()>());
+
+// Copies of the parts of a stack's code that have no hash.
+class Copies {
+public:
+    explicit Copies(const PythonLayout& layout) : layout_(layout) {}
+
+    void add_frame(Word code, std::int64_t offset) {
+        if (layout_.code_serial != 0) {
+            is_sound_ = is_sound_ && read<std::uint32_t>(code + layout_.code_serial) != 0;  // 0 once they run out
+            return;
+        }
+        add_text(code + layout_.code_file);
+        add_text(code + layout_.code_name);
+        add_table(code + layout_.code_lines, offset);
+    }
+
+    // 0 if the stack cannot be recognised.
+    Ref store(Ref stack) const {
+        if (!is_sound_) return 0;
+        const KnownStack known{stack, memo().values(std::span(shorts_).first(short_count_)),
+                               memo().values(std::span(longs_).first(long_count_)), short_count_, long_count_};
+        const bool fits = (known.short_texts != 0 || short_count_ == 0) && (known.long_parts != 0 || long_count_ == 0);
+        return fits ? memo().value(known) : 0;
+    }
+
+private:
+    bool has_hash(Word slot) const { return read<std::int64_t>(read(slot) + layout_.cached_hash()) != -1; }
+
+    void add_text(Word slot) {
+        if (has_hash(slot)) return;
+        const PythonString string = string_at<OwnMemory>(layout_, read(slot));
+        const std::size_t size = string.length * string.width;
+        if (string.data != read(slot) + layout_.ascii_header) {
+            is_sound_ = is_sound_ && size != 0;
+            // Its kind comes first: a string of the same length in narrower characters ends sooner.
+            add_long(slot, read(slot) + layout_.string_state(), 1, 1);
+            add_long(slot, string.data, size, size);
+        } else if (size >= sizeof(ShortText::bytes)) {
+            add_long(slot, string.data, size, size);
+        } else if (std::ranges::count(std::span(shorts_).first(short_count_), slot, &ShortText::slot) == 0) {
+            shorts_[short_count_++] = {slot, start_of_text(slot, layout_.ascii_header)};
+        }
+    }
+
+    void add_table(Word slot, std::int64_t offset) {
+        if (has_hash(slot)) return;
+        constexpr std::size_t step = 64;  // so that stacks which differ by a line or two share their list
+        const Word data = read(slot) + layout_.bytes_data();
+        const std::span table(reinterpret_cast<const std::uint8_t*>(data), read(read(slot) + layout_.object_size()));
+        const std::size_t deciding = python_line(layout_.lines, table, 0, offset).deciding_bytes;
+        add_long(slot, data, table.size(), std::min(table.size(), (deciding + step - 1) / step * step));
+    }
+
+    void add_long(Word slot, Word data, std::size_t size, std::size_t compared) {
+        const Word object = read(slot);
+        const LongPart part{slot, read(object + layout_.object_size()),
+                            memo().intern(reinterpret_cast<void*>(data), size),
+                            static_cast<std::uint32_t>(compared) & 0xffffffU, static_cast<std::uint8_t>(data - object)};
+        const auto covers_it = [&](const LongPart& other) {
+            return other.slot == slot && other.copy == part.copy && other.compared >= compared;
+        };
+        if (std::ranges::any_of(std::span(longs_).first(long_count_), covers_it)) return;
+        is_sound_ = is_sound_ && part.copy != 0 && long_count_ < longs_.size();
+        if (is_sound_) longs_[long_count_++] = part;
+    }
+
+    const PythonLayout& layout_;
+    std::array<ShortText, 2 * deepest_python_stack> shorts_{};
+    std::array<LongPart, 3 * deepest_python_stack> longs_{};
+    std::uint16_t short_count_ = 0, long_count_ = 0;
+    bool is_sound_ = true;
+};
+
+}  // namespace
+
+Ref known_python_stack(const Interpreter& interpreter, Word thread, const Arena& arena) {
+    return recognisers[static_cast<std::size_t>(interpreter.layout - python_layouts.data())](thread, arena);
+}
+
+[[gnu::noinline]] void remember_python_stack(const Interpreter& interpreter, Word thread, const Arena& arena,
+                                             Ref stack) {
+    const PythonLayout& layout = *interpreter.layout;
+    // Each interpreter numbers its own code, and only the main one's address is never another's.
+    const bool is_in_main = read(thread + python_offset::thread_interpreter) == interpreter.main_interpreter();
+    if (stack == 0 || memo().is_full() || (layout.code_serial != 0 && !is_in_main)) return;
+    const Word key = key_of(layout, thread, arena);
+    Copies copies(layout);
+    walk_started_frames<OwnMemory>(layout, thread,
+                                   [&](Word code, std::int64_t offset) { copies.add_frame(code, offset); });
+    // Another thread may have hashed a part meanwhile, and then neither the key nor a copy vouches for it.
+    if (key_of(layout, thread, arena) == key) memo().remember(key, copies.store(stack));
+}
+
+}  // namespace cudiag::shim
