@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "driver/backdoor_models.hpp"
 #include "driver/memory.hpp"
 
 namespace sim {
@@ -40,7 +41,8 @@ template <typename T, typename IsGood>
 Fault check_values(const Tensor& tensor, const Check& check, IsGood is_good) {
     constexpr std::int64_t warp = 32;
     const std::int64_t count = tensor.count();
-    const std::byte* bytes = count > 0 ? trusted_bytes(tensor.address, tensor.offset(count - 1) + sizeof(T)) : nullptr;
+    const std::byte* bytes =
+        count > 0 ? all_trusted_bytes(tensor.address, tensor.offset(count - 1) + sizeof(T)) : nullptr;
     std::set<std::int64_t> failed_threads;
     for (std::int64_t position = 0; bytes != nullptr && position < count; ++position) {
         T value;
@@ -226,6 +228,22 @@ Fault weights(const KernelCall& call) {
                                [](float value) { return !(value < 0); });
 }
 
+// Its template argument is the value's type.
+Fault asserted_true(const KernelCall& call) {
+    const std::string message = call.structure<std::array<char, 256>>(1).data();
+    const Tensor value{call.pointer(0)};
+    const Check check{"TensorCompare.cu:109: _assert_async_cuda_kernel", message};
+    const auto is_true = [](auto number) { return number != 0; };
+    const auto is_type = [&](std::string_view codes) {
+        return std::ranges::any_of(codes, [&](char code) { return is_named(call, std::string("kernelI") + code); });
+    };
+    if (is_type("f")) return check_values<float>(value, check, is_true);
+    if (is_type("d")) return check_values<double>(value, check, is_true);
+    if (is_type("l")) return check_values<std::int64_t>(value, check, is_true);
+    if (is_type("i")) return check_values<std::int32_t>(value, check, is_true);
+    return is_type("bha") ? check_values<std::uint8_t>(value, check, is_true) : Fault{};
+}
+
 // The two kernels of `cudiag selftest`.
 Fault stored_word(const KernelCall& call) {
     return {is_known_to_gpu(call.pointer(0), sizeof(int)) ? CUDA_SUCCESS : CUDA_ERROR_ILLEGAL_ADDRESS};
@@ -251,6 +269,10 @@ constexpr auto models = std::to_array<std::pair<std::string_view, Model>>({
     {"gpu_index_kernel", indexed},
     {"binary_cross_entropy_out_cuda", probabilities},
     {"renormRowsL1IfE", weights},
+    {"_assert_async_cuda_kernel", asserted_true},
+    {"DeviceReduceSingleTileKernel", foretold_sum},
+    {"ncclDevKernelArgs", start_waiting},
+    {"ncclSymkDevWorkArgs", start_waiting},
     {"selftest_store", stored_word},
     {"selftest_assert", asserted_zero},
 });
@@ -258,6 +280,7 @@ constexpr auto models = std::to_array<std::pair<std::string_view, Model>>({
 }  // namespace
 
 Model model_of(std::string_view name) {
+    start_numbers();  // for a process that used CUDA before it loaded PyTorch
     const auto* found = std::ranges::find_if(
         models, [&](const auto& model) { return name.find(model.first) != std::string_view::npos; });
     return found != models.end() ? found->second : nullptr;
@@ -266,6 +289,7 @@ Model model_of(std::string_view name) {
 // Without a model, any pointer may be an output, except where PyTorch's templates fix their order.
 void distrust_outputs(const KernelCall& call) {
     const auto is = [&](std::string_view family) { return call.name.find(family) != std::string_view::npos; };
+    if (is_trust_taken_over()) return;
     if (is("nll_loss")) return;  // never writes its labels
     std::size_t seen = 0;
     for (std::size_t offset = 0; offset + sizeof(CUdeviceptr) <= call.arguments.size(); offset += sizeof(CUdeviceptr)) {
