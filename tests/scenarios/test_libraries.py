@@ -125,7 +125,7 @@ def test_an_old_nccl_that_lacks_a_function_which_the_shim_has(run, tmp_path):
 def test_parts_of_cudnn_from_two_places(run, tmp_path, version, cause):
     not_initialised = 1001
     graph, main = provider("libcudnn_graph.so.9", "part"), provider("libcudnn.so.9", "cudnnCreate", not_initialised)
-    linking = ["-Wl,--no-as-needed", main, graph, "-Wl,-rpath,$ORIGIN"]
+    linking = ["-Wl,--no-as-needed", main, graph, "-Wl,--disable-new-dtags,-rpath,$ORIGIN"]  # beats the simulator's
     program = put(cxx("stand_in.cpp", "-DPROGRAM", "-DCALLS=cudnnCreate", *linking), tmp_path / "app")
     put(main, tmp_path / "app", "9.10.2")
     other = put(graph, tmp_path / "other", version)

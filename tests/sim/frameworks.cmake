@@ -1,7 +1,11 @@
 # What only the frameworks need.
 
+sim_library(sim_cudnn libcudnn.so.9 libcudnn.so.9 libraries/cudnn.cpp libraries/cudnn_backend.cpp)
+add_fallbacks(sim_cudnn cudnn 9)
+
 # In a folder of its own, so that it stands in only on request.
-sim_library(sim_nccl libnccl.so.2 "" nccl/api.cpp nccl/communicator.cpp)
+file(GLOB nccl_sources CONFIGURE_DEPENDS nccl/*.cpp)
+sim_library(sim_nccl libnccl.so.2 "" ${nccl_sources})
 add_fallbacks(sim_nccl nccl -)
 set_target_properties(sim_nccl PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/sim/nccl)
 

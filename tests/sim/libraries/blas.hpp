@@ -1,10 +1,7 @@
 // What the simulated cuBLAS and cuBLASLt share. Their types are opaque, so no cuBLAS header is needed.
 #pragma once
 
-#include <map>
-#include <mutex>
-
-#include "driver_client.hpp"
+#include "libraries/named_kernels.hpp"
 
 namespace sim {
 
@@ -22,24 +19,8 @@ struct BlasHandle {
     CUdeviceptr workspace = 0;
 };
 
-// A product is one launch, through the driver, of a kernel that takes the result's address.
 inline BlasStatus launch_product(CUstream stream, void* result) {
-    constexpr const char* ptx = ".version 6.0\n.target sm_30\n.entry simulated_gemm(.param .u64 result) { ret; }";
-    static std::mutex lock;
-    static auto& kernels = *new std::map<CUcontext, CUfunction>;
-    CUcontext context = nullptr;
-    DRIVER(cuCtxGetCurrent)(&context);
-    std::unique_lock guard(lock);
-    CUmodule module = nullptr;
-    if (kernels[context] == nullptr && DRIVER(cuModuleLoadData)(&module, ptx) == CUDA_SUCCESS) {
-        DRIVER(cuModuleGetFunction)(&kernels[context], module, "simulated_gemm");
-    }
-    CUfunction kernel = kernels[context];
-    guard.unlock();
-    void* arguments = &result;
-    const bool launched = kernel != nullptr && DRIVER(cuLaunchKernel)(kernel, 1, 1, 1, 128, 1, 1, 0, stream, &arguments,
-                                                                      nullptr) == CUDA_SUCCESS;
-    return launched ? success : execution_failed;
+    return launch_named_kernel("simulated_gemm", stream, result) ? success : execution_failed;
 }
 
 }  // namespace sim

@@ -7,14 +7,6 @@ namespace {
 
 constexpr std::size_t workspace_bytes = 4 << 20;
 
-bool enter_context() {
-    CUcontext context = nullptr;
-    if (driver_library() == nullptr || DRIVER(cuInit)(0) != CUDA_SUCCESS) return false;
-    DRIVER(cuCtxGetCurrent)(&context);
-    return context != nullptr || (DRIVER(cuDevicePrimaryCtxRetain)(&context, 0) == CUDA_SUCCESS &&
-                                  DRIVER(cuCtxSetCurrent)(context) == CUDA_SUCCESS);
-}
-
 struct Product {
     int transpose_a, transpose_b, m, n, k, lda, ldb, ldc;
 };

@@ -14,43 +14,52 @@ struct UniqueId {
     std::array<char, 128> path;
 };
 
+struct Batch {
+    Communicator* communicator;
+    CUstream stream;
+    std::vector<Task> tasks;
+};
+
 // Inside a group nothing reaches a stream, and no rank waits for another, until its end.
 thread_local int group_depth;
-thread_local std::vector<std::function<Result()>> grouped_launches;
+thread_local std::vector<Batch> grouped_batches;
 thread_local std::vector<std::function<Result()>> grouped_joins;
 
-Result now_or_at_group_end(std::vector<std::function<Result()>>& later, std::function<Result()> work) {
+Result join(Communicator* communicator, CUcontext context) {
+    const auto work = [=] {
+        if (context != nullptr) DRIVER(cuCtxSetCurrent)(context);
+        return communicator->join();
+    };
     if (group_depth == 0) return work();
-    later.push_back(std::move(work));
+    grouped_joins.emplace_back(work);
     return success;
 }
 
-Result join(Communicator* communicator) {
+CUcontext current_context() {
     CUcontext context = nullptr;
     DRIVER(cuCtxGetCurrent)(&context);
-    return now_or_at_group_end(grouped_joins, [=] {
-        if (context != nullptr) DRIVER(cuCtxSetCurrent)(context);
-        return communicator->join();
-    });
+    return context;
 }
 
-Result launch(Communicator* communicator, std::uint32_t operation, const char* name, CUstream stream) {
-    return now_or_at_group_end(grouped_launches, [=] { return communicator->enqueue(operation, name, stream); });
-}
-
-Result collective(const char* name, std::size_t count, Communicator* communicator, CUstream stream) {
-    if (communicator == nullptr) return warn(invalid_argument, std::string(name) + " : comm argument is NULL");
+Result enqueue(const std::string& name, const Task& task, Communicator* communicator, CUstream stream) {
+    const auto refuse = [&](const char* what, int value) {
+        return warn(invalid_argument, name + " : invalid " + what + " " + std::to_string(value));
+    };
+    if (communicator == nullptr) return warn(invalid_argument, name + " : comm argument is NULL");
+    if (task.peer < 0 || task.peer >= communicator->size()) return refuse("root", task.peer);
+    if (task.type < 0 || task.type >= type_count) return refuse("type", task.type);
+    if (task.operation < 0 || task.operation >= operator_count) return refuse("reduction operation", task.operation);
     if (communicator->async_error() != success) return communicator->async_error();
-    // A rank whose context is dead never reaches its peers.
-    if (std::size_t free = 0, total = 0; DRIVER(cuMemGetInfo)(&free, &total) != CUDA_SUCCESS)
-        return warn(unhandled_cuda_error, "Cuda failure");
-    return launch(communicator, communicator->post_collective(std::hash<std::string>()(name) + count), name, stream);
-}
-
-Result transfer(int peer, bool is_send, Communicator* communicator, CUstream stream) {
-    if (communicator == nullptr || peer < 0 || peer >= communicator->size())
-        return warn(invalid_argument, "invalid root " + std::to_string(peer));
-    return launch(communicator, communicator->post_transfer(peer, is_send), "SendRecv", stream);
+    if (task.count == 0 && !task.is_transfer()) return success;
+    if (group_depth == 0) return communicator->launch({task}, stream);
+    const auto batch = std::ranges::find_if(
+        grouped_batches, [&](const Batch& one) { return one.communicator == communicator && one.stream == stream; });
+    if (batch != grouped_batches.end()) {
+        batch->tasks.push_back(task);
+    } else {
+        grouped_batches.push_back({communicator, stream, {task}});
+    }
+    return success;
 }
 
 Result answer(int* into, int value) {
@@ -63,7 +72,7 @@ Result answer(int* into, int value) {
 extern "C" {
 
 Result ncclGetVersion(int* version) { return answer(version, 22809); }
-const char* ncclGetLastError(Communicator*) { return last_warning(); }
+const char* ncclGetLastError(Communicator*) { return last_warning.data(); }
 
 const char* ncclGetErrorString(Result result) {
     switch (result) {
@@ -92,7 +101,7 @@ Result ncclCommInitRank(Communicator** communicator, int size, UniqueId id, int 
     if (size < 1 || size > most_ranks || rank < 0 || rank >= size)
         return warn(invalid_argument, "Invalid rank requested : " + std::to_string(rank) + "/" + std::to_string(size));
     *communicator = new Communicator(id.path.data(), size, rank);
-    return join(*communicator);
+    return join(*communicator, current_context());
 }
 
 // Every communicator blocks, which a program that asked otherwise sees as work that finished at once.
@@ -102,7 +111,7 @@ Result ncclCommInitRankConfig(Communicator** communicator, int size, UniqueId id
 
 Result ncclCommSplit(Communicator* parent, int colour, int key, Communicator** part, void*) {
     *part = parent->split(colour, key);
-    return *part != nullptr ? join(*part) : success;
+    return *part != nullptr ? join(*part, current_context()) : success;
 }
 
 Result ncclCommCount(Communicator* communicator, int* size) { return answer(size, communicator->size()); }
@@ -112,15 +121,20 @@ Result ncclCommGetAsyncError(Communicator* communicator, int* error) {
     return answer(error, communicator->async_error());
 }
 
-Result ncclCommFinalize(Communicator*) { return success; }
+Result ncclCommFinalize(Communicator* communicator) {
+    if (communicator != nullptr) communicator->finish();
+    return success;
+}
 
 Result ncclCommAbort(Communicator* communicator) {
-    if (communicator != nullptr) communicator->abort();
     delete communicator;
     return success;
 }
 
-[[gnu::alias("ncclCommAbort")]] decltype(ncclCommAbort) ncclCommDestroy;
+Result ncclCommDestroy(Communicator* communicator) {
+    ncclCommFinalize(communicator);
+    return ncclCommAbort(communicator);
+}
 
 Result ncclGroupStart() {
     ++group_depth;
@@ -131,38 +145,74 @@ Result ncclGroupEnd() {
     if (group_depth == 0) return warn(invalid_usage, "ncclGroupEnd: not in a group call.");
     if (--group_depth > 0) return success;
     std::atomic<Result> result = success;
-    const auto keep_failure = [&](const std::function<Result()>& work) {
-        if (const Result one = work(); one != success) result = one;
+    const auto keep_failure = [&](Result one) {
+        if (one != success) result = one;
     };
     std::vector<std::thread> joining;
-    for (const auto& work : std::exchange(grouped_joins, {})) joining.emplace_back(keep_failure, work);
+    for (const auto& work : std::exchange(grouped_joins, {})) joining.emplace_back([&, work] { keep_failure(work()); });
     for (std::thread& thread : joining) thread.join();
-    for (const auto& work : std::exchange(grouped_launches, {})) keep_failure(work);
+    for (const Batch& batch : std::exchange(grouped_batches, {}))
+        keep_failure(batch.communicator->launch(batch.tasks, batch.stream));
     return result;
 }
 
-Result ncclAllReduce(void*, void*, std::size_t count, int, int, Communicator* communicator, CUstream stream) {
-    return collective("AllReduce", count, communicator, stream);
+Result ncclCommInitAll(Communicator** communicators, int size, const int* devices) {
+    if (size < 1 || size > most_ranks)
+        return warn(invalid_argument, "Invalid device count requested : " + std::to_string(size));
+    std::vector<CUcontext> contexts;
+    for (int rank = 0; rank < size; ++rank) {
+        if (DRIVER(cuInit)(0) != CUDA_SUCCESS ||
+            DRIVER(cuDevicePrimaryCtxRetain)(&contexts.emplace_back(), devices != nullptr ? devices[rank] : rank) !=
+                CUDA_SUCCESS)
+            return cuda_failure();
+    }
+    UniqueId id;
+    ncclGetUniqueId(&id);
+    ncclGroupStart();
+    for (int rank = 0; CUcontext context : contexts) {
+        communicators[rank] = new Communicator(id.path.data(), size, rank);
+        join(communicators[rank++], context);
+    }
+    return ncclGroupEnd();
 }
-Result ncclAllGather(void*, void*, std::size_t count, int, Communicator* communicator, CUstream stream) {
-    return collective("AllGather", count, communicator, stream);
+
+Result ncclAllReduce(const void* from, void* to, std::size_t count, int type, int operation, Communicator* ranks,
+                     CUstream stream) {
+    return enqueue("AllReduce", {Kind::all_reduce, from, to, count, type, 0, operation}, ranks, stream);
 }
-Result ncclReduceScatter(void*, void*, std::size_t count, int, int, Communicator* communicator, CUstream stream) {
-    return collective("ReduceScatter", count, communicator, stream);
+Result ncclReduceScatter(const void* from, void* to, std::size_t count, int type, int operation, Communicator* ranks,
+                         CUstream stream) {
+    return enqueue("ReduceScatter", {Kind::reduce_scatter, from, to, count, type, 0, operation}, ranks, stream);
 }
-Result ncclReduce(void*, void*, std::size_t count, int, int, int, Communicator* communicator, CUstream stream) {
-    return collective("Reduce", count, communicator, stream);
+Result ncclReduce(const void* from, void* to, std::size_t count, int type, int operation, int root, Communicator* ranks,
+                  CUstream stream) {
+    return enqueue("Reduce", {Kind::reduce, from, to, count, type, root, operation}, ranks, stream);
 }
-Result ncclBroadcast(void*, void*, std::size_t count, int, int, Communicator* communicator, CUstream stream) {
-    return collective("Broadcast", count, communicator, stream);
+Result ncclAllGather(const void* from, void* to, std::size_t count, int type, Communicator* ranks, CUstream stream) {
+    return enqueue("AllGather", {Kind::all_gather, from, to, count, type}, ranks, stream);
 }
-Result ncclBcast(void*, std::size_t count, int, int, Communicator* communicator, CUstream stream) {
-    return collective("Broadcast", count, communicator, stream);
+Result ncclAlltoAll(const void* from, void* to, std::size_t count, int type, Communicator* ranks, CUstream stream) {
+    return enqueue("AlltoAll", {Kind::all_to_all, from, to, count, type}, ranks, stream);
 }
-Result ncclSend(void*, std::size_t, int, int peer, Communicator* communicator, CUstream stream) {
-    return transfer(peer, true, communicator, stream);
+Result ncclGather(const void* from, void* to, std::size_t count, int type, int root, Communicator* ranks,
+                  CUstream stream) {
+    return enqueue("Gather", {Kind::gather, from, to, count, type, root}, ranks, stream);
 }
-Result ncclRecv(void*, std::size_t, int, int peer, Communicator* communicator, CUstream stream) {
-    return transfer(peer, false, communicator, stream);
+Result ncclScatter(const void* from, void* to, std::size_t count, int type, int root, Communicator* ranks,
+                   CUstream stream) {
+    return enqueue("Scatter", {Kind::scatter, from, to, count, type, root}, ranks, stream);
+}
+Result ncclBroadcast(const void* from, void* to, std::size_t count, int type, int root, Communicator* ranks,
+                     CUstream stream) {
+    return enqueue("Broadcast", {Kind::broadcast, from, to, count, type, root}, ranks, stream);
+}
+Result ncclBcast(void* buffer, std::size_t count, int type, int root, Communicator* ranks, CUstream stream) {
+    return ncclBroadcast(buffer, buffer, count, type, root, ranks, stream);
+}
+Result ncclSend(const void* from, std::size_t count, int type, int peer, Communicator* ranks, CUstream stream) {
+    return enqueue("Send", {Kind::send, from, nullptr, count, type, peer}, ranks, stream);
+}
+Result ncclRecv(void* to, std::size_t count, int type, int peer, Communicator* ranks, CUstream stream) {
+    return enqueue("Recv", {Kind::receive, nullptr, to, count, type, peer}, ranks, stream);
 }
 }

@@ -5,24 +5,14 @@
 #include <unistd.h>
 
 #include <system_error>
+#include <utility>
 
 namespace sim::nccl {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr const char* ptx = R"(.version 6.0
-.target sm_30
-.entry ncclDevKernel_AllGather() { ret; }
-.entry ncclDevKernel_AllReduce() { ret; }
-.entry ncclDevKernel_Broadcast() { ret; }
-.entry ncclDevKernel_Reduce() { ret; }
-.entry ncclDevKernel_ReduceScatter() { ret; }
-.entry ncclDevKernel_SendRecv() { ret; })";
-
 constexpr off_t segment_size = 9637888;  // as in NCCL's reports of a full /dev/shm
-
-std::array<char, 512> warning;
 
 // NCCL tries direct access between GPUs, then shared memory, then sockets.
 bool is_disabled(const char* variable) {
@@ -40,34 +30,58 @@ void wait_until(Condition condition) {
     while (!condition()) std::this_thread::sleep_for(1ms);
 }
 
+// The proxy thread's own use of CUDA. No kernel depends on it, and after start() it waits for nothing.
+class ProxyBuffer {
+public:
+    bool start(CUcontext context) {
+        CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+        return DRIVER(cuCtxSetCurrent)(context) == CUDA_SUCCESS &&
+               DRIVER(cuThreadExchangeStreamCaptureMode)(&mode) == CUDA_SUCCESS &&
+               DRIVER(cuStreamCreate)(&stream_, CU_STREAM_NON_BLOCKING) == CUDA_SUCCESS &&
+               DRIVER(cuMemHostAlloc)(&on_host_, bytes, 0) == CUDA_SUCCESS &&
+               DRIVER(cuMemAlloc)(&on_device_, bytes) == CUDA_SUCCESS &&
+               DRIVER(cuMemsetD8Async)(on_device_, 0, bytes, stream_) == CUDA_SUCCESS &&
+               DRIVER(cuStreamSynchronize)(stream_) == CUDA_SUCCESS;
+    }
+
+    // Copies once if kernels have been launched since the last copy, or else polls that.
+    void serve(std::uint64_t launched) {
+        if (status_ == CUDA_ERROR_NOT_READY) {
+            status_ = DRIVER(cuStreamQuery)(stream_);
+        } else if (status_ == CUDA_SUCCESS && std::exchange(served_, launched) != launched) {
+            status_ = DRIVER(cuMemcpyHtoDAsync)(on_device_, on_host_, bytes, stream_);
+            if (status_ == CUDA_SUCCESS) status_ = CUDA_ERROR_NOT_READY;
+        }
+    }
+
+private:
+    static constexpr std::size_t bytes = 4096;
+
+    // Never freed, since freeing would wait for other communicators' kernels.
+    void* on_host_ = nullptr;
+    CUdeviceptr on_device_ = 0;
+    CUstream stream_ = nullptr;
+    CUresult status_ = CUDA_SUCCESS;
+    std::uint64_t served_ = 0;
+};
+
 }  // namespace
-
-Result warn(Result result, const std::string& text) {
-    std::snprintf(warning.data(), warning.size(), "%s", text.c_str());
-    return result;
-}
-
-const char* last_warning() { return warning.data(); }
 
 struct Communicator::Member {
     std::atomic<bool> has_joined;
     std::size_t node;
     int bus;
-    std::atomic<std::uint64_t> collectives, splits;
-    std::array<std::size_t, 4096> signatures;
+    std::atomic<std::uint64_t> splits;
     std::array<std::pair<int, int>, 64> colours_and_keys;
-    std::array<std::atomic<std::uint64_t>, most_ranks> sent, received;
 };
 
 Communicator::Communicator(std::string meeting_place, int size, int rank)
     : meeting_place_(std::move(meeting_place)), size_(size), rank_(rank) {}
 
 Communicator::~Communicator() {
+    if (queue_ != nullptr) queue_->abort();
     is_closing_ = true;
     if (proxy_.joinable()) proxy_.join();
-    if (members_ != nullptr) {
-        munmap(members_, sizeof(Member) * most_ranks);
-    }
     close(meeting_);
     close(segment_);
 }
@@ -79,17 +93,30 @@ Result Communicator::join() {
     if (context_ == nullptr && DRIVER(cuInit)(0) == CUDA_SUCCESS &&
         DRIVER(cuDevicePrimaryCtxRetain)(&context_, 0) == CUDA_SUCCESS)
         DRIVER(cuCtxSetCurrent)(context_);
-    if (DRIVER(cuCtxGetDevice)(&device_) != CUDA_SUCCESS || DRIVER(cuModuleLoadData)(&module_, ptx) != CUDA_SUCCESS ||
-        DRIVER(cuMemHostAlloc)(reinterpret_cast<void**>(&matched_), sizeof *matched_, 0) != CUDA_SUCCESS)
-        return warn(unhandled_cuda_error, "Cuda failure");
-    *matched_ = 0;
+    Kernels kernels;
+    if (DRIVER(cuCtxGetDevice)(&device_) != CUDA_SUCCESS || !kernels.load()) return cuda_failure();
+    if (const Result result = meet(std::move(kernels)); result != success) return result;
+    if (const Result result = connect(); result != success) return result;
+    std::promise<bool> has_started;
+    std::future<bool> outcome = has_started.get_future();
+    proxy_ = std::thread(&Communicator::run_proxy, this, std::move(has_started));
+    return outcome.get() ? success : cuda_failure();
+}
 
+Result Communicator::meet(Kernels kernels) {
+    const std::size_t bytes = sizeof(Member) * most_ranks + Exchange::shared_bytes(size_);
     meeting_ = open(meeting_place_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
     const struct flock own = byte_of(rank_);
-    if (ftruncate(meeting_, sizeof(Member) * most_ranks) != 0 || fcntl(meeting_, F_OFD_SETLK, &own) != 0)
-        return warn(system_error, "cannot meet the other ranks in " + meeting_place_);
-    members_ = static_cast<Member*>(
-        mmap(nullptr, sizeof(Member) * most_ranks, PROT_READ | PROT_WRITE, MAP_SHARED, meeting_, 0));
+    void* pages = MAP_FAILED;
+    if (ftruncate(meeting_, static_cast<off_t>(bytes)) == 0 && fcntl(meeting_, F_OFD_SETLK, &own) == 0)
+        pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, meeting_, 0);
+    if (pages == MAP_FAILED) return warn(system_error, "cannot meet the other ranks in " + meeting_place_);
+    madvise(pages, bytes, MADV_RANDOM);  // reading ahead in a sparse file only costs
+    members_ = static_cast<Member*>(pages);
+    const std::shared_ptr<std::byte> rest(reinterpret_cast<std::byte*>(members_ + most_ranks),
+                                          [=](std::byte*) { munmap(pages, bytes); });
+    queue_ = std::make_shared<Queue>(rest, size_, rank_, std::move(kernels));
+
     Member& self = member(rank_);
     const char* node = std::getenv("NCCL_HOSTID");
     self.node = std::hash<std::string>()(node != nullptr ? node : "");
@@ -105,9 +132,7 @@ Result Communicator::join() {
                                        std::to_string(peer) + " both on CUDA device " + std::to_string(self.bus) +
                                        "000");
     }
-    const Result result = connect();
-    if (result == success) proxy_ = std::thread([this] { make_progress(); });
-    return result;
+    return success;
 }
 
 Result Communicator::connect() {
@@ -122,56 +147,47 @@ Result Communicator::connect() {
                                   " (" + std::to_string(error) + ")");
 }
 
-// Only a socket tells that its other end has died.
-void Communicator::make_progress() {
+// The peers depend on this rank's kernels, so those must run even while its host looks elsewhere.
+void Communicator::run_proxy(std::promise<bool> has_started) {
+    ProxyBuffer buffer;
+    has_started.set_value(buffer.start(context_));
     for (; !is_closing_; std::this_thread::sleep_for(2ms)) {
-        const std::lock_guard guard(lock_);
-        for (; !unmatched_.empty() && unmatched_.front()(); unmatched_.pop_front()) ++std::atomic_ref(*matched_);
-        for (int peer = 0; peer < size_ && !unmatched_.empty() && uses_sockets() && error_ == success; ++peer) {
-            struct flock held = byte_of(peer);
-            if (peer == rank_ || fcntl(meeting_, F_OFD_GETLK, &held) != 0 || held.l_type != F_UNLCK) continue;
-            if (!unmatched_.front()())
-                error_ = warn(remote_error, "socketProgress: Connection closed by remote peer localhost<40000>");
-        }
+        if (!queue_->is_busy() && !queue_->is_in_graph()) continue;
+        buffer.serve(queue_->launched());
+        backdoor().run_due_work(device_);
+        if (uses_sockets()) notice_dead_peers();
     }
 }
 
-std::uint32_t Communicator::post(std::function<bool()> is_matched) {
-    const std::lock_guard guard(lock_);
-    unmatched_.push_back(std::move(is_matched));
-    return ++posted_;
+// Only a socket tells that its other end has died. A peer may have done its part just before.
+void Communicator::notice_dead_peers() {
+    for (int peer = 0; peer < size_ && error_ == success; ++peer) {
+        struct flock held = byte_of(peer);
+        if (peer == rank_ || fcntl(meeting_, F_OFD_GETLK, &held) != 0 || held.l_type != F_UNLCK) continue;
+        if (backdoor().run_due_work(device_) && queue_->waits_for(peer))
+            error_ = warn(remote_error, "socketProgress: Connection closed by remote peer localhost<40000>");
+    }
 }
 
-std::uint32_t Communicator::post_collective(std::size_t signature) {
-    Member& self = member(rank_);
-    const std::uint64_t number = self.collectives + 1;
-    const std::size_t slot = number % self.signatures.size();
-    self.signatures[slot] = signature;
-    self.collectives = number;
-    return post([=, this] {
-        return std::all_of(members_, members_ + size_, [&](const Member& one) {
-            return one.collectives >= number && one.signatures[slot] == signature;
-        });
-    });
-}
-
-std::uint32_t Communicator::post_transfer(int peer, bool is_send) {
-    Member& self = member(rank_);
-    const std::uint64_t number = ++(is_send ? self.sent : self.received)[static_cast<std::size_t>(peer)];
-    const auto& other_end = (is_send ? member(peer).received : member(peer).sent)[static_cast<std::size_t>(rank_)];
-    return post([number, &other_end] { return other_end >= number; });
-}
-
-Result Communicator::enqueue(std::uint32_t operation, const std::string& name, CUstream stream) {
-    CUfunction kernel = nullptr;
+// A rank that is alone only copies.
+Result Communicator::launch(const std::vector<Task>& tasks, CUstream stream) {
+    const auto copy = [&](const Task& task) {
+        return task.source == task.target ||
+               DRIVER(cuMemcpyAsync)(reinterpret_cast<CUdeviceptr>(task.target),
+                                     reinterpret_cast<CUdeviceptr>(task.source), task.bytes(), stream) == CUDA_SUCCESS;
+    };
     DRIVER(cuCtxPushCurrent)(context_);
-    const bool is_launched =
-        DRIVER(cuModuleGetFunction)(&kernel, module_, ("ncclDevKernel_" + name).c_str()) == CUDA_SUCCESS &&
-        DRIVER(cuStreamWaitValue32)(stream, reinterpret_cast<CUdeviceptr>(matched_), operation,
-                                    CU_STREAM_WAIT_VALUE_GEQ) == CUDA_SUCCESS &&
-        DRIVER(cuLaunchKernel)(kernel, 1, 1, 1, 256, 1, 1, 0, stream, nullptr, nullptr) == CUDA_SUCCESS;
+    const bool is_launched = size_ == 1 && std::ranges::none_of(tasks, &Task::is_transfer)
+                                 ? std::ranges::all_of(tasks, copy)
+                                 : queue_->launch(tasks, {device_, stream});
     DRIVER(cuCtxPopCurrent)(nullptr);
-    return is_launched ? success : warn(unhandled_cuda_error, "Cuda failure");
+    return is_launched ? success : cuda_failure();
+}
+
+void Communicator::finish() const {
+    wait_until([&] {
+        return queue_ == nullptr || !queue_->is_busy() || error_ != success || !backdoor().run_due_work(device_);
+    });
 }
 
 Communicator* Communicator::split(int colour, int key) {
@@ -190,12 +206,6 @@ Communicator* Communicator::split(int colour, int key) {
     }
     if (colour < 0) return nullptr;
     return new Communicator(meeting_place_ + "-" + std::to_string(number) + "." + std::to_string(colour), size, rank);
-}
-
-void Communicator::abort() {
-    const std::lock_guard guard(lock_);
-    unmatched_.clear();
-    std::atomic_ref(*matched_).store(posted_);
 }
 
 }  // namespace sim::nccl
