@@ -86,7 +86,7 @@ template <typename T = Word>
 }
 
 template <std::size_t Version>
-Ref recognise(Word thread, const Arena& arena) {
+[[gnu::flatten]] Ref recognise(Word thread, const Arena& arena) {
     static constexpr PythonLayout layout = python_layouts[Version];
     const Ref found = memo().recall(key_of(layout, thread, arena));
     if (found == 0) return 0;
