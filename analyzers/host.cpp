@@ -43,18 +43,28 @@ void explain_container(Absence& absence, const Evidence& evidence, const Host& h
 
 }  // namespace
 
-bool is_job_without_gpu(const Process& process) {
-    const auto is_set = [&](const char* name) { return !variable_of(process, name).empty(); };
-    const std::string list = variable_of(process, "CUDA_VISIBLE_DEVICES");
-    return is_set("SLURM_JOB_ID") && !is_set("SLURM_JOB_GPUS") && !is_set("SLURM_STEP_GPUS") &&
-           !is_set("SLURM_GPUS_ON_NODE") && (list.empty() || list == "NoDevFiles");
+std::string job_id_of(const Process& process) {
+    const std::string slurm = variable_of(process, "SLURM_JOB_ID");
+    return slurm.empty() ? variable_of(process, "PBS_JOBID") : slurm;
+}
+
+bool is_job_without_gpu(const Evidence& evidence) {
+    const auto is_set = [&](const char* name) { return !variable_of(evidence.process, name).empty(); };
+    // OpenPBS empties the list. Where it is unset, the site does not hand out GPUs that way.
+    if (!is_set("SLURM_JOB_ID")) return is_set("PBS_JOBID") && evidence.visible_devices.at_start == "";
+    const std::string list = variable_of(evidence.process, "CUDA_VISIBLE_DEVICES");
+    return !is_set("SLURM_JOB_GPUS") && !is_set("SLURM_STEP_GPUS") && !is_set("SLURM_GPUS_ON_NODE") &&
+           (list.empty() || list == "NoDevFiles");
 }
 
 bool explain_absence(Draft& draft, const Evidence& evidence) {
     Absence absence(draft);
-    if (is_job_without_gpu(evidence.process)) {
+    if (is_job_without_gpu(evidence)) {
+        const std::string scheduler = variable_of(evidence.process, "SLURM_JOB_ID").empty() ? "pbs_" : "";
         draft.fact("job_has_gpu", false);
-        absence.set("job", variable_of(evidence.process, "SLURM_JOB_ID")).evidence("job_without_gpu").fix("fix_job");
+        absence.set("job", job_id_of(evidence.process))
+            .evidence(scheduler + "job_without_gpu")
+            .fix("fix_" + scheduler + "job");
         return true;
     }
     if (!evidence.machine.host) return false;

@@ -8,7 +8,10 @@ namespace cudiag {
 // Adds the evidence and the fix. False if nothing measured explains it.
 bool explain_absence(Draft& draft, const Evidence& evidence);
 
-// In a Slurm job that was given no GPU on this node.
-bool is_job_without_gpu(const Process& process);
+// In a Slurm or PBS job that was given no GPU on this node.
+bool is_job_without_gpu(const Evidence& evidence);
+
+// Slurm's or PBS's; empty outside a job.
+std::string job_id_of(const Process& process);
 
 }  // namespace cudiag

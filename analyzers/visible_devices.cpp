@@ -80,7 +80,8 @@ std::vector<std::string> meant_entries(const std::string& list, const Machine& m
             add(entry.substr(start, entry.find_first_of("\"' ]", start) - start));
             continue;
         }
-        std::ranges::replace_if(entry, [](char letter) { return letter < '0' || letter > '9'; }, ' ');
+        std::ranges::replace_if(
+            entry, [](char letter) { return letter < '0' || letter > '9'; }, ' ');
         for (const std::string& number : split(entry, ' ')) {
             if (parse_integer(number)) add(number);
         }
@@ -179,11 +180,10 @@ Finding analyze_no_device(const Evidence& evidence, const FailedCall& call) {
     describe_variable(draft.summary(), evidence, call);
     if (list) draft.evidence(list_hides_all && bad->kind == BadEntry::Kind::hides_rest ? "hides_all" : "variable");
     if (installed) draft.fact("installed", count).set("installed", counted(count, "GPU")).evidence("installed");
-    if (list_hides_all && count > 0 && !is_job_without_gpu(evidence.process)) {
+    if (list_hides_all && count > 0 && !is_job_without_gpu(evidence)) {
         describe_absent_entry(draft, evidence, call);
         draft.set("numbers", count == 1 ? "0" : fmt::format("a number from 0 to {}", count - 1));
-        return draft.fix(variable_of(evidence.process, "SLURM_JOB_ID").empty() ? "fix_variable" : "fix_in_job")
-            .finding();
+        return draft.fix(job_id_of(evidence.process).empty() ? "fix_variable" : "fix_in_job").finding();
     }
     if (!explain_absence(draft, evidence)) draft.fix();
     if (list_hides_all && !installed) draft.set("numbers", "0").fix("fix_variable");
