@@ -72,7 +72,7 @@ Catalogue read_catalogue() {
     for (const auto& [major, row] : numbered(data["oldest_drivers"])) all.oldest_drivers[major] = row.value_or(0);
     for (const auto& [cuda, row] : numbered(data["releases"]))
         all.releases[cuda] = {row[0].value_or(0), row[1].value_or(0)};
-    for (const auto& [code, row] : numbered(data["xids"])) all.xids[code] = {text(row[0]), row[1].value_or(false)};
+    for (const auto& [code, row] : numbered(data["xids"])) all.xids[code] = {text(row[0]), text(row[1])};
     return all;
 }
 

@@ -49,7 +49,7 @@ struct CudaRelease {
 
 struct XidKind {
     std::string meaning;
-    bool is_hardware = false;
+    std::string action;  // need_after_xid() reads it
 };
 
 struct Catalogue {

@@ -9,6 +9,7 @@
 #include "analyzers/draft.hpp"
 #include "analyzers/statuses.hpp"
 #include "analyzers/text.hpp"
+#include "analyzers/xids.hpp"
 
 namespace cudiag {
 namespace {
@@ -22,9 +23,7 @@ int number_at(std::string_view text, std::size_t start) {
     return number;
 }
 
-bool is_hardware(const Xid& xid) {
-    return catalogue().xids.contains(xid.code) && catalogue().xids.at(xid.code).is_hardware;
-}
+XidNeed need_after(const Xid& xid) { return need_after_xid(xid.code, xid.line); }
 
 // What is measured against the GPUs that a process may have used.
 struct Symptoms {
@@ -33,6 +32,10 @@ struct Symptoms {
     const Gpu* with_errors = nullptr;
 
     bool prove_failure() const { return lost != nullptr || !xids.empty(); }
+    bool need_reset() const {
+        return lost != nullptr ||
+               std::ranges::any_of(xids, [](const Xid& xid) { return need_after(xid) == XidNeed::reset; });
+    }
 };
 
 // A lost GPU has no UUID and no address any more, and stops CUDA from starting at all.
@@ -57,7 +60,7 @@ Symptoms symptoms_of(const Evidence& evidence, int device) {
     }
     for (const Xid& xid : machine.xids.value_or(std::vector<Xid>())) {
         const bool is_here = !all_are_known || std::ranges::find(used, xid.bus, &Gpu::bus) != used.end();
-        if (is_here && is_hardware(xid)) symptoms.xids.push_back(xid);
+        if (is_here && need_after(xid) != XidNeed::nothing) symptoms.xids.push_back(xid);
     }
     return symptoms;
 }
@@ -104,7 +107,8 @@ Finding describe_symptoms(Draft& draft, const Evidence& evidence, const Symptoms
     }
     const std::string name = gpu != nullptr && !gpu->uuid.empty() ? gpu->uuid : "";
     std::string key = symptoms.xids.empty() ? "fix" : "fix_bus";
-    if (!name.empty()) key = "fix_gpu";
+    if (!name.empty()) key = symptoms.need_reset() ? "fix_reset_gpu" : "fix_gpu";
+    if (symptoms.prove_failure() && !symptoms.need_reset()) key = "fix_restart";
     draft.set("uuid", name).set("host", evidence.process.host.empty() ? "this machine" : evidence.process.host);
     std::vector<std::string>& fixes = draft.finding().fixes;
     fixes.insert(fixes.begin(), draft.sentence(key));
@@ -112,6 +116,10 @@ Finding describe_symptoms(Draft& draft, const Evidence& evidence, const Symptoms
 }
 
 }  // namespace
+
+std::string fix_after_xid(XidNeed need) {
+    return Draft("hardware-fault", Confidence::likely).sentence(need == XidNeed::restart ? "fix_restart" : "fix_reset");
+}
 
 std::optional<Xid> parse_xid(std::string_view line) {
     constexpr std::string_view opening = "NVRM: Xid (", closing = "): ", pid = "pid=";
@@ -159,14 +167,15 @@ std::optional<Finding> analyze_hardware(const Evidence& evidence, const FailedCa
     const Symptoms symptoms = symptoms_of(evidence, call.device);
     // An old line of the log is weaker than a module that is missing now.
     const bool lacks_module = evidence.machine.host && evidence.machine.host->has_uvm_module == false;
-    const bool is_shown = symptoms.lost != nullptr || (symptoms.prove_failure() && !lacks_module);
+    const bool is_shown = symptoms.lost != nullptr || (symptoms.need_reset() && !lacks_module);
     if (!status_says_so && !(may_be_hardware && is_shown)) return std::nullopt;
     Draft draft("hardware-fault", status_says_so ? Confidence::certain : Confidence::likely, call);
     return describe_symptoms(draft.summary("summary_status"), evidence, symptoms);
 }
 
 std::optional<Finding> check_hardware(const Evidence& evidence) {
-    const Symptoms symptoms = symptoms_of(evidence, -1);
+    Symptoms symptoms = symptoms_of(evidence, -1);
+    if (!symptoms.need_reset()) symptoms.xids.clear();  // they ended with the programs that they touched
     if (!symptoms.prove_failure() && symptoms.with_errors == nullptr) return std::nullopt;
     // A reset may have cured what the log remembers.
     const bool is_present = symptoms.lost != nullptr || symptoms.with_errors != nullptr;

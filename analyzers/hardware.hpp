@@ -1,12 +1,16 @@
 // Failures of the GPU itself, and what the kernel's log says of any fault.
 #pragma once
 
+#include "analyzers/xids.hpp"
 #include "cudiag/finding.hpp"
 
 namespace cudiag {
 
 // Reads "NVRM: Xid (PCI:0000:3b:00): 79, pid=12, ..." wherever it stands in the line.
 std::optional<Xid> parse_xid(std::string_view line);
+
+// For a failure that is known only by its Xid.
+std::string fix_after_xid(XidNeed need);
 
 // Takes the finding for Evidence::fault. If the hardware is shown to have failed, that replaces its cause;
 // else it gains the Xid lines of this process.

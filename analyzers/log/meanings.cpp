@@ -4,6 +4,7 @@
 
 #include "analyzers/catalogue.hpp"
 #include "analyzers/families.hpp"
+#include "analyzers/hardware.hpp"
 #include "analyzers/log/codes.hpp"
 #include "analyzers/text.hpp"
 
@@ -21,8 +22,14 @@ Meaning meaning_of_assertion(const Message& message) {
 }
 
 Meaning meaning_of_xid(const Message& message) {
-    const XidKind* kind = xid_of(message);
-    if (kind != nullptr && kind->is_hardware) return rule_of(message).meaning;
+    const auto verdict = message.values.find("xid_verdict");
+    const std::string words = verdict != message.values.end() ? verdict->second : "";
+    const XidNeed need = need_after_xid(parse_code(message.values.at("xid")).value_or(0), words);
+    if (need != XidNeed::nothing) {
+        Meaning meaning = rule_of(message).meaning;
+        meaning.fix = fix_after_xid(need);
+        return meaning;
+    }
     return {Role::symptom, rule_of(message).meaning.causes, Confidence::possible, {}, rule_of(message).meaning.says};
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "analyzers/hardware.hpp"
 #include "analyzers/log/analyze.hpp"
 #include "analyzers/log/codes.hpp"
 #include "analyzers/log/meanings.hpp"
@@ -101,8 +102,11 @@ void add_xid(Page& page, int code) {
     if (kind == catalogue().xids.end()) return;
     page.start_table(fmt::format("Xid {}", code));
     page.add_row("meaning", kind->second.meaning);
-    if (kind->second.is_hardware)
-        page.add_finding(plain_finding("hardware-fault", Confidence::likely, {{"status", kind->second.meaning}}));
+    const XidNeed need = need_after_xid(code, "");
+    if (need == XidNeed::nothing) return;
+    Finding finding = plain_finding("hardware-fault", Confidence::likely, {{"status", kind->second.meaning}});
+    finding.fixes = {fix_after_xid(need)};
+    page.add_finding(finding);
 }
 
 void add_cause(Page& page, const std::string& id, const Cause& cause) {
