@@ -3,12 +3,16 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <cstring>
+
+#include "analyzers/text.hpp"
+#include "cli/machine/host.hpp"
 
 namespace cudiag {
 namespace {
 
 // From nvml.h, which the parts of the toolkit that cudiag builds with do not include.
-constexpr int gpu_is_lost = 15;
+constexpr int not_supported = 3, gpu_is_lost = 15;
 constexpr int uncorrected_errors = 1, since_driver_load = 0;
 constexpr std::uint64_t not_available = UINT64_MAX;
 
@@ -22,23 +26,37 @@ struct MemoryInfo {
     std::uint64_t total, free, used;
 };
 
+// The start of an entry, which all versions share.
 struct ProcessInfo {
     unsigned pid;
     std::uint64_t used_bytes;
-    unsigned gpu_instance, compute_instance;
 };
 
 constexpr unsigned most_gpus = 64, most_processes = 512;
+constexpr std::size_t usual_entry = 24, longest_entry = 32;
+
+// Drivers 535.43 to 535.86 added a member to the entries of the _v3 functions, and 535.98 took it out again.
+std::size_t size_of_v3_entry(const std::string& driver) {
+    const std::vector<std::string> parts = split(driver, '.');
+    const bool is_longer = parts.size() > 1 && parts[0] == "535" && parse_integer(parts[1]).value_or(0) < 98;
+    return is_longer ? longest_entry : usual_entry;
+}
 
 class Questions {
 public:
     Questions(const Teller& teller, void* nvml) : teller_(teller), nvml_(nvml) {}
 
+    void ask_about_driver() {
+        const std::string version = text("nvmlSystemGetDriverVersion");
+        v3_entry_ = size_of_v3_entry(version);
+        tell("/driver", version);
+    }
+
     template <typename... Arguments>
     bool ask(const char* name, Arguments... arguments) {
-        const int status = teller_.call(nvml_, name, arguments...);
-        if (status == gpu_is_lost && !gpu_.empty()) tell("lost", true);
-        return status == 0;
+        status_ = teller_.call(nvml_, name, arguments...);
+        if (status_ == gpu_is_lost && !gpu_.empty()) tell("lost", true);
+        return status_ == 0;
     }
 
     template <typename... Arguments>
@@ -69,25 +87,43 @@ public:
 private:
     void tell(const std::string& name, const nlohmann::json& value) const { teller_.tell(gpu_ + name, value); }
 
-    void ask_about_processes(void* device) {
-        std::vector<ProcessInfo> found(most_processes);
-        unsigned count = most_processes;
-        if (!ask("nvmlDeviceGetComputeRunningProcesses_v3", device, &count, found.data())) {
-            count = most_processes;  // drivers before r510 have only this one, which fills the same structure
-            if (!ask("nvmlDeviceGetComputeRunningProcesses_v2", device, &count, found.data())) return;
+    std::optional<std::vector<ProcessInfo>> processes_from(const std::string& function, void* device) {
+        // Drivers before r510 have only the second.
+        for (const auto& [suffix, entry] : {std::pair("_v3", v3_entry_), std::pair("_v2", usual_entry)}) {
+            std::vector<char> bytes(most_processes * longest_entry);
+            unsigned count = most_processes;
+            if (!ask((function + suffix).c_str(), device, &count, bytes.data())) {
+                if (status_ == not_supported) break;
+                continue;
+            }
+            std::vector<ProcessInfo> found(std::min(count, most_processes));
+            for (std::size_t at = 0; at < found.size(); ++at)
+                std::memcpy(&found[at], &bytes[at * entry], sizeof(ProcessInfo));
+            return found;
         }
-        found.resize(std::min(count, most_processes));
+        return std::nullopt;
+    }
+
+    void ask_about_processes(void* device) {
+        const auto found = processes_from("nvmlDeviceGetComputeRunningProcesses", device);
+        if (!found) return;
         auto processes = nlohmann::json::array();
-        for (const ProcessInfo& process : found) {
-            const std::string name = text("nvmlSystemGetProcessName", process.pid);
+        for (const ProcessInfo& process : *found) {
+            // NVML looks the id up among the caller's processes.
+            const std::string name = shares_host_process_ids() ? text("nvmlSystemGetProcessName", process.pid) : "";
             processes.push_back({{"pid", process.pid}, {"name", name}, {"used", process.used_bytes}});
         }
         tell("processes", processes);
+        // GPUs before Volta cannot list them; there the server is among the processes above.
+        const auto clients = processes_from("nvmlDeviceGetMPSComputeRunningProcesses", device);
+        if (clients || status_ == not_supported) tell("mps_clients", clients ? clients->size() : 0);
     }
 
     const Teller& teller_;
     void* nvml_;
     std::string gpu_;
+    std::size_t v3_entry_ = usual_entry;
+    int status_ = 0;  // of the last question
 };
 
 ComputeMode compute_mode(int number) {
@@ -113,6 +149,13 @@ Gpu read_gpu(const nlohmann::json& told) {
 
 }  // namespace
 
+bool shares_host_process_ids() {
+    constexpr std::string_view first_namespace = "pid:[4026531836]";  // the kernel's PROC_PID_INIT_INO
+    std::error_code error;
+    const fs::path own = fs::read_symlink(system_path("/proc/self/ns/pid"), error);
+    return error || own == first_namespace;
+}
+
 void ask_nvml(const Teller& teller) {
     void* nvml = teller.open("libnvidia-ml.so.1");
     if (nvml == nullptr) return;
@@ -122,7 +165,7 @@ void ask_nvml(const Teller& teller) {
     unsigned count = 0;
     if (status != 0 || !questions.ask("nvmlDeviceGetCount_v2", &count)) return;
     count = std::min(count, most_gpus);
-    teller.tell("/driver", questions.text("nvmlSystemGetDriverVersion"));
+    questions.ask_about_driver();
     teller.tell("/gpus", std::vector<nlohmann::json>(count, nlohmann::json::object()));
     for (unsigned index = 0; index < count; ++index) questions.ask_about_gpu(index);
 }
@@ -132,7 +175,10 @@ NvmlReport read_nvml_answers(const Answers& answers) {
     NvmlReport report{.driver_version = facts.value("driver", ""), .start_status = facts.value("status", 0)};
     if (!facts.contains("gpus")) return report;
     report.gpus.emplace();
+    report.mps_clients = 0;
     for (const nlohmann::json& told : facts["gpus"]) {
+        if (!told.contains("mps_clients")) report.mps_clients.reset();
+        if (report.mps_clients) *report.mps_clients += told.value("mps_clients", 0U);
         const Gpu& gpu = report.gpus->emplace_back(read_gpu(told));
         if (!told.contains("processes")) continue;
         if (!report.processes) report.processes.emplace();

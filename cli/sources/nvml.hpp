@@ -10,9 +10,13 @@ namespace cudiag {
 struct NvmlReport {
     std::optional<std::vector<Gpu>> gpus;  // as nvidia-smi numbers them
     std::optional<std::vector<GpuProcess>> processes;
-    std::string driver_version;  // 550.54.14
+    std::optional<unsigned> mps_clients;  // on all GPUs together
+    std::string driver_version;           // 550.54.14
     int start_status = 0;
 };
+
+// NVML and the kernel's log give the host's process ids, which in a container can be those of other processes.
+bool shares_host_process_ids();
 
 void ask_nvml(const Teller& teller);
 NvmlReport read_nvml_answers(const Answers& answers);

@@ -33,6 +33,12 @@ class System:
         (self.root / path).write_text(text)
         return self
 
+    def in_container(self):
+        """With process ids of its own."""
+        (self.root / "proc/self/ns").mkdir(parents=True)
+        (self.root / "proc/self/ns/pid").symlink_to("pid:[4026532999]")
+        return self
+
     def log(self, line, seconds_ago=-600, priority=4):
         """By default the line is stamped ahead of now, so that it falls within the life of the next program."""
         with (self.root / "dev/kmsg").open("a") as log:

@@ -59,7 +59,7 @@ def test_the_table(machine, system, python, site):
     lines = [" ".join(line.split()) for line in result.stdout.splitlines()]
     for line in [
         "checked runs on sm_90 runs on sm_80 found",
-        f"driver up to CUDA 13.0, {SIM}/libcuda.so.1",
+        f"driver {VERSION}, up to CUDA 13.0, {SIM}/libcuda.so.1",
         "CUDA_VISIBLE_DEVICES 2,0",
         "GPU 1 Simulated sm_75, sm_75, 8.00 GiB, not visible",
         "GPU 2 Simulated sm_90, sm_90, 8.00 GiB, cuda:0, 1.00 GiB held by 1 process",

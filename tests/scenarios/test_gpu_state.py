@@ -74,9 +74,11 @@ def test_why_no_gpu_is_visible(machine, tmp_path, variables, gpus, evidence, fix
     assert fix in finding["fixes"][0]
 
 
-def test_an_exclusive_gpu_that_is_taken(machine, start):
+def test_an_exclusive_gpu_that_is_taken(machine, start, tmp_path):
     sim = f"{THREE} --compute-mode exclusive --held-by 4242:train.py:6G@1 --held-by 7:other:1G@0"
-    finding = machine.run(program(), 1, start=start, sim=sim).only_finding("device-busy")
+    finding = machine.run(program(), 1, start=start, sim=sim, env=System(tmp_path / "root").env).only_finding(
+        "device-busy"
+    )
     assert_origin(finding, "starts.cpp", "choose")
     facts = finding["facts"]
     assert (finding["confidence"], facts["device"], facts["holder_pid"], facts["use_ordinal"]) == (

@@ -1,6 +1,7 @@
 """Who holds the memory when a request fails."""
 
 import pytest
+from fake_system import System
 from harness import PROGRAMS, TORCH_PYTHON, assert_origin, line_of, nvcc
 
 SOURCE = "fills_memory.cu"
@@ -21,8 +22,9 @@ def test_a_request_that_just_fits(machine):
     machine.assert_healthy(machine.run(nvcc(SOURCE), 5))
 
 
-def test_other_processes_by_pid_and_name(machine, start):
-    result = machine.run(nvcc(SOURCE), 2, start=start, sim="--held-by 4194301:jupyter:4G")
+def test_other_processes_by_pid_and_name(machine, start, tmp_path):
+    host = System(tmp_path / "root").env
+    result = machine.run(nvcc(SOURCE), 2, start=start, sim="--held-by 4194301:jupyter:4G", env=host)
     finding = result.only_finding("memory-held-elsewhere")
     assert (finding["confidence"], finding["facts"]["others_bytes"]) == ("certain", 4 << 30)
     assert "process 4194301 (jupyter)" in finding["facts"]["other_processes"][0]

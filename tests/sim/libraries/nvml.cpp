@@ -3,6 +3,7 @@
 
 #include <csignal>
 #include <cstdio>
+#include <map>
 #include <utility>
 
 #include "settings.hpp"
@@ -35,6 +36,12 @@ struct ProcessInfo {
     unsigned gpu_instance, compute_instance;
 };
 
+// What the _v3 functions fill in drivers 535.43 to 535.86.
+struct LongProcessInfo {
+    ProcessInfo usual;
+    std::uint64_t protected_bytes;
+};
+
 const std::vector<sim::Gpu>& gpus() {
     static const auto& all = *new std::vector(sim::installed_gpus());
     return all;
@@ -42,6 +49,48 @@ const std::vector<sim::Gpu>& gpus() {
 
 NvmlStatus give(const std::string& text, char* buffer, unsigned size) {
     return std::snprintf(buffer, size, "%s", text.c_str()) < static_cast<int>(size) ? success : insufficient_size;
+}
+
+// The driver that came with the release of CUDA, or with the next one that is listed.
+std::string driver_release() {
+    const std::map<int, std::string> releases{{11080, "520.61.05"}, {12000, "525.60.13"},    {12010, "530.30.02"},
+                                              {12020, "535.54.03"}, {12030, "545.23.06"},    {12040, "550.54.14"},
+                                              {12060, "560.28.03"}, {12080, "570.26"},       {12090, "575.51.03"},
+                                              {13000, "580.65.06"}, {INT32_MAX, "590.44.01"}};
+    return releases.lower_bound(sim::driver_version())->second;
+}
+
+const sim::Holder& mps_server() {
+    static const auto& server = *new sim::Holder{4194000, "nvidia-cuda-mps-server", 0, -1};
+    return server;
+}
+
+// Each simulated process has a machine of its own, so the only others are those of --held-by. Under MPS they are
+// clients, as is whoever keeps the server running, and only the server counts as a compute process.
+std::vector<sim::Holder> compute_processes(const sim::Gpu& gpu) {
+    return sim::uses_mps() ? std::vector{mps_server()} : gpu.other_processes();
+}
+
+std::vector<sim::Holder> mps_clients(const sim::Gpu& gpu) {
+    if (!sim::uses_mps()) return {};
+    std::vector<sim::Holder> clients = gpu.other_processes();
+    clients.push_back({mps_server().pid + 1, "", 0, -1});
+    return clients;
+}
+
+template <typename Entry, typename Make>
+NvmlStatus list(const std::vector<sim::Holder>& holders, unsigned* count, void* entries, Make make) {
+    if (std::exchange(*count, static_cast<unsigned>(holders.size())) < holders.size()) return insufficient_size;
+    std::transform(holders.begin(), holders.end(), static_cast<Entry*>(entries), make);
+    return success;
+}
+
+NvmlStatus list_v3(const std::vector<sim::Holder>& holders, unsigned* count, void* entries) {
+    const auto usual = [](const sim::Holder& one) { return ProcessInfo{one.pid, one.bytes, UINT32_MAX, UINT32_MAX}; };
+    if (driver_release() != "535.54.03") return list<ProcessInfo>(holders, count, entries, usual);
+    return list<LongProcessInfo>(holders, count, entries, [&](const sim::Holder& one) {
+        return LongProcessInfo{usual(one), 0};
+    });
 }
 
 }  // namespace
@@ -81,6 +130,8 @@ NvmlStatus nvmlDeviceGetUUID(const sim::Gpu* gpu, char* uuid, unsigned size) {
     return give(gpu->uuid_text(), uuid, size);
 }
 
+NvmlStatus nvmlSystemGetDriverVersion(char* version, unsigned size) { return give(driver_release(), version, size); }
+
 NvmlStatus nvmlSystemGetCudaDriverVersion_v2(int* version) {
     *version = sim::driver_version();
     return success;
@@ -118,25 +169,26 @@ NvmlStatus nvmlDeviceGetTotalEccErrors(const sim::Gpu* gpu, int uncorrected, int
     return success;
 }
 
-// Each simulated process has a machine of its own, so the only others are those of --held-by.
-NvmlStatus nvmlDeviceGetComputeRunningProcesses_v3(const sim::Gpu* gpu, unsigned* count, ProcessInfo* processes) {
-    const std::vector<sim::Holder> holders = gpu->other_processes();
-    if (std::exchange(*count, static_cast<unsigned>(holders.size())) < holders.size()) return insufficient_size;
-    for (const sim::Holder& holder : holders) *processes++ = {holder.pid, holder.bytes, UINT32_MAX, UINT32_MAX};
-    return success;
+NvmlStatus nvmlDeviceGetComputeRunningProcesses_v3(const sim::Gpu* gpu, unsigned* count, void* processes) {
+    return list_v3(compute_processes(*gpu), count, processes);
+}
+
+NvmlStatus nvmlDeviceGetMPSComputeRunningProcesses_v3(const sim::Gpu* gpu, unsigned* count, void* processes) {
+    constexpr int volta = 70;
+    return gpu->arch < volta ? not_supported : list_v3(mps_clients(*gpu), count, processes);
 }
 
 // The first version's entries end after the bytes.
-NvmlStatus nvmlDeviceGetComputeRunningProcesses(const sim::Gpu* gpu, unsigned* count,
-                                                std::pair<unsigned, std::uint64_t>* processes) {
-    const std::vector<sim::Holder> holders = gpu->other_processes();
-    if (std::exchange(*count, static_cast<unsigned>(holders.size())) < holders.size()) return insufficient_size;
-    for (const sim::Holder& holder : holders) *processes++ = {holder.pid, holder.bytes};
-    return success;
+NvmlStatus nvmlDeviceGetComputeRunningProcesses(const sim::Gpu* gpu, unsigned* count, void* processes) {
+    using Entry = std::pair<unsigned, std::uint64_t>;
+    return list<Entry>(compute_processes(*gpu), count, processes,
+                       [](const sim::Holder& one) { return Entry(one.pid, one.bytes); });
 }
 
 NvmlStatus nvmlSystemGetProcessName(unsigned pid, char* name, unsigned size) {
-    for (const sim::Holder& holder : sim::holders()) {
+    std::vector<sim::Holder> known = sim::holders();
+    if (sim::uses_mps()) known.push_back(mps_server());
+    for (const sim::Holder& holder : known) {
         if (holder.pid != pid) continue;
         give(holder.name, name, size);  // a long name is cropped
         return success;
