@@ -23,7 +23,7 @@ inline std::vector<std::string> split(const std::string& text, char separator) {
     return parts;
 }
 
-// Behaviour that differs between CUDA versions, or that NVIDIA does not document. docs/testing.md lists them.
+// Behaviour that differs between CUDA versions, or that NVIDIA does not document. docs/simulator.md lists them.
 inline bool has_quirk(const std::string& name) {
     const auto quirks = split(setting("QUIRKS"), ',');
     return std::find(quirks.begin(), quirks.end(), name) != quirks.end();

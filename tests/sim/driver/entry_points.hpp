@@ -8,8 +8,8 @@ namespace sim {
 struct EntryPoint {
     std::string_view name;
     int since;
-    int (*legacy)();
-    int (*per_thread)();
+    void* legacy;
+    void* per_thread;
 };
 
 // Generated, in order of name and then version.

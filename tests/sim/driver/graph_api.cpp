@@ -1,107 +1,197 @@
-// Stream capture and graphs. A graph replays its operations in the order of their capture.
-#include <utility>
-
-#include "driver/streams.hpp"
+// A graph's structure. Every edge is of the default kind.
+#include "driver/blocks.hpp"
+#include "driver/captures.hpp"
+#include "driver/host_thread.hpp"
 
 using namespace sim;
 
 namespace {
 
-Graph& graph_of(void* handle) {
-    require(handle != nullptr, CUDA_ERROR_INVALID_VALUE);
-    return *static_cast<Graph*>(handle);
+// With no list, only the count is given. A longer list is padded with nulls.
+void list_nodes(const std::vector<Node*>& nodes, CUgraphNode* list, CUgraphEdgeData* edges, std::size_t* count) {
+    require(count != nullptr, CUDA_ERROR_INVALID_VALUE);
+    for (std::size_t at = 0; list != nullptr && at < *count; ++at) {
+        list[at] = at < nodes.size() ? nodes[at]->handle() : nullptr;
+        if (edges != nullptr) edges[at] = {};
+    }
+    *count = list != nullptr ? std::min(*count, nodes.size()) : nodes.size();
 }
+
+template <typename Test>
+std::vector<Node*> nodes_where(const Graph& graph, Test test) {
+    std::vector<Node*> found;
+    for (const auto& node : graph.operations) {
+        if (test(*node)) found.push_back(node.get());
+    }
+    return found;
+}
+
+void change_edges(CUgraph graph, const CUgraphNode* from, const CUgraphNode* to, std::size_t count, bool adds) {
+    require(adds || !Graph::of(graph).uses_memory_nodes(), CUDA_ERROR_NOT_SUPPORTED);
+    for (std::size_t at = 0; at < count; ++at) {
+        const std::array handles{from[at], to[at]};
+        const std::vector<Node*> ends = Graph::of(graph).nodes_named(handles.data(), handles.size());
+        std::vector<Node*>& dependencies = ends[1]->dependencies;
+        require((std::ranges::count(dependencies, ends[0]) == 0) == adds, CUDA_ERROR_INVALID_VALUE);
+        if (adds) {
+            dependencies.push_back(ends[0]);
+        } else {
+            std::erase(dependencies, ends[0]);
+        }
+    }
+}
+
+bool is_being_captured(const Graph& graph) {
+    return std::ranges::any_of(machine().captures, [&](const auto& capture) { return &capture->graph == &graph; });
+}
+
+struct UserObject : Handled<UserObject, CUuserObject> {
+    std::vector<std::shared_ptr<void>> references;  // the program's own; each graph has more
+    std::weak_ptr<void> life;
+};
 
 }  // namespace
 
 extern "C" {
 
-CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
-    API({ std::swap(*mode, capture_mode); });
-}
-
-CUresult cuStreamBeginCapture(CUstream handle, CUstreamCaptureMode mode) {
+CUresult cuGraphCreate(CUgraph* graph, unsigned flags) {
     API({
-        static cuuint64_t last_id = 0;
-        const StreamPointer stream = stream_of(handle);
-        require(stream != healthy_context().legacy, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
-        require(stream->capture == nullptr, CUDA_ERROR_ILLEGAL_STATE);
-        stream->capture = std::make_shared<Capture>(Capture{++last_id, mode, std::this_thread::get_id(), stream.get()});
-        machine().captures.insert(stream->capture);
+        require(graph != nullptr && flags == 0, CUDA_ERROR_INVALID_VALUE);
+        *graph = (new Graph)->handle();
     });
 }
 
-CUresult cuStreamEndCapture(CUstream handle, CUgraph* graph) {
+CUresult cuGraphDestroy(CUgraph handle) {
     API({
-        const StreamPointer stream = stream_of(handle);
-        const auto capture = stream->capture;
-        require(capture != nullptr, CUDA_ERROR_ILLEGAL_STATE);
-        require(capture->origin == stream.get(), CUDA_ERROR_STREAM_CAPTURE_UNMATCHED);
-        require(capture->mode == CU_STREAM_CAPTURE_MODE_RELAXED || capture->thread == std::this_thread::get_id(),
-                CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
-        machine().captures.erase(capture);
-        stream->capture = nullptr;
-        for (const auto& entry : machine().streams) {
-            if (entry.second->capture == capture) entry.second->capture = nullptr;
-        }
-        *graph = nullptr;
-        require(!capture->invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-        *graph = reinterpret_cast<CUgraph>(new Graph(std::move(capture->graph)));
+        const Graph& graph = Graph::of(handle);
+        require(!graph.is_child && !is_being_captured(graph), CUDA_ERROR_INVALID_VALUE);
+        delete &graph;
     });
 }
 
-CUresult cuStreamGetCaptureInfo_v2(CUstream handle, CUstreamCaptureStatus* status, cuuint64_t* id, CUgraph* graph,
-                                   const CUgraphNode** dependencies, std::size_t* dependency_count) {
+CUresult cuGraphClone(CUgraph* clone, CUgraph graph) {
     API({
-        const StreamPointer stream = stream_of(handle);
-        require(capture_blocking(*stream) == nullptr, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
-        *status = CU_STREAM_CAPTURE_STATUS_NONE;
-        if (stream->capture == nullptr) return;
-        *status = stream->capture->invalidated ? CU_STREAM_CAPTURE_STATUS_INVALIDATED : CU_STREAM_CAPTURE_STATUS_ACTIVE;
-        if (id != nullptr) *id = stream->capture->id;
-        if (graph != nullptr) *graph = reinterpret_cast<CUgraph>(&stream->capture->graph);
-        if (dependencies != nullptr) *dependencies = nullptr;
-        if (dependency_count != nullptr) *dependency_count = 0;
+        require(!Graph::of(graph).uses_memory_nodes(), CUDA_ERROR_NOT_SUPPORTED);
+        *clone = Graph::of(graph).clone().release()->handle();
     });
 }
 
-CUresult cuStreamGetCaptureInfo_v3(CUstream handle, CUstreamCaptureStatus* status, cuuint64_t* id, CUgraph* graph,
-                                   const CUgraphNode** dependencies, const CUgraphEdgeData**, std::size_t* count) {
-    return cuStreamGetCaptureInfo_v2(handle, status, id, graph, dependencies, count);
+CUresult cuGraphNodeFindInClone(CUgraphNode* found, CUgraphNode original, CUgraph clone) {
+    API({ *found = Graph::of(clone).copy_of(Node::of(original)).handle(); });
 }
 
-CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus* status) {
-    return cuStreamGetCaptureInfo_v2(handle, status, nullptr, nullptr, nullptr, nullptr);
+CUresult cuGraphDestroyNode(CUgraphNode handle) {
+    API({
+        Node* node = &Node::of(handle);
+        Graph& graph = *node->graph;
+        require(!graph.uses_memory_nodes(), CUDA_ERROR_NOT_SUPPORTED);
+        require(!is_being_captured(graph), CUDA_ERROR_INVALID_VALUE);
+        for (const auto& other : graph.operations) std::erase(other->dependencies, node);
+        std::erase_if(graph.operations, [&](const auto& other) { return other.get() == node; });
+    });
+}
+
+CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType* type) {
+    API({ *type = Node::of(node).type(); });
 }
 
 CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, std::size_t* count) {
+    API({ list_nodes(nodes_where(Graph::of(graph), [](const Node&) { return true; }), nodes, nullptr, count); });
+}
+
+CUresult cuGraphGetRootNodes(CUgraph graph, CUgraphNode* nodes, std::size_t* count) {
+    const auto is_root = [](const Node& node) { return node.dependencies.empty(); };
+    API({ list_nodes(nodes_where(Graph::of(graph), is_root), nodes, nullptr, count); });
+}
+
+CUresult cuGraphGetEdges_v2(CUgraph graph, CUgraphNode* from, CUgraphNode* to, CUgraphEdgeData* edges,
+                            std::size_t* count) {
     API({
-        require(nodes == nullptr, CUDA_ERROR_NOT_SUPPORTED, "the simulator only counts a graph's nodes");
-        *count = graph_of(graph).operations.size();
+        std::vector<Node*> sources, targets;
+        for (const auto& node : Graph::of(graph).operations) {
+            sources.insert(sources.end(), node->dependencies.begin(), node->dependencies.end());
+            targets.resize(sources.size(), node.get());
+        }
+        std::size_t room = *count;
+        list_nodes(sources, from, edges, &room);
+        list_nodes(targets, to, nullptr, count);
     });
 }
 
-CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, unsigned long long) {
-    API({ *executable = reinterpret_cast<CUgraphExec>(new Graph(graph_of(graph))); });
+CUresult cuGraphNodeGetDependencies_v2(CUgraphNode node, CUgraphNode* nodes, CUgraphEdgeData* edges,
+                                       std::size_t* count) {
+    API({ list_nodes(Node::of(node).dependencies, nodes, edges, count); });
 }
 
-CUresult cuGraphLaunch(CUgraphExec executable, CUstream handle) {
+CUresult cuGraphNodeGetDependentNodes_v2(CUgraphNode handle, CUgraphNode* nodes, CUgraphEdgeData* edges,
+                                         std::size_t* count) {
     API({
-        const StreamPointer stream = stream_of(handle);
-        const std::vector<Operation> operations = graph_of(executable).operations;
-        healthy_context();
-        // It is one submission: a fault in its first kernels does not refuse the launch.
-        for (const Operation& operation : operations) {
-            if (stream->context->fault.status == CUDA_SUCCESS) enqueue(stream, operation);
+        const Node* node = &Node::of(handle);
+        const auto follows = [&](const Node& other) { return std::ranges::count(other.dependencies, node) != 0; };
+        list_nodes(nodes_where(*node->graph, follows), nodes, edges, count);
+    });
+}
+
+CUresult cuGraphAddDependencies_v2(CUgraph graph, const CUgraphNode* from, const CUgraphNode* to,
+                                   const CUgraphEdgeData*, std::size_t count) {
+    API({ change_edges(graph, from, to, count, true); });
+}
+
+CUresult cuGraphRemoveDependencies_v2(CUgraph graph, const CUgraphNode* from, const CUgraphNode* to,
+                                      const CUgraphEdgeData*, std::size_t count) {
+    API({ change_edges(graph, from, to, count, false); });
+}
+
+// Nothing is kept in reserve, and no high-water mark.
+CUresult cuDeviceGetGraphMemAttribute(CUdevice device, CUgraphMem_attribute which, void* value) {
+    API({
+        if (which != CU_GRAPH_MEM_ATTR_USED_MEM_CURRENT && which != CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT)
+            not_modelled("the high-water mark of graphs' memory");
+        cuuint64_t& bytes = *static_cast<cuuint64_t*>(value) = 0;
+        for (const auto& [address, block] : all_blocks()) {
+            if (block.kind == Block::in_graph && block.is_backed && block.device == &device_of(device))
+                bytes += block.size;
         }
     });
 }
 
-CUresult cuGraphDestroy(CUgraph graph) {
-    API({ delete &graph_of(graph); });
+CUresult cuUserObjectCreate(CUuserObject* handle, void* data, CUhostFn destroy, unsigned references, unsigned) {
+    API({
+        require(destroy != nullptr && references != 0, CUDA_ERROR_INVALID_VALUE);
+        auto* object = new UserObject;
+        const std::shared_ptr<void> life(object, [=](UserObject* ended) {
+            delete ended;
+            run_on_host_thread([=] { destroy(data); });
+        });
+        object->life = life;
+        object->references.resize(references, life);
+        *handle = object->handle();
+    });
 }
 
-CUresult cuGraphExecDestroy(CUgraphExec executable) {
-    API({ delete &graph_of(executable); });
+CUresult cuUserObjectRetain(CUuserObject handle, unsigned count) {
+    API({
+        UserObject& object = UserObject::of(handle);
+        object.references.resize(object.references.size() + count, object.life.lock());
+    });
+}
+
+CUresult cuUserObjectRelease(CUuserObject handle, unsigned count) {
+    API({
+        UserObject& object = UserObject::of(handle);
+        const auto kept_until_done = object.life.lock();
+        require(count <= object.references.size(), CUDA_ERROR_INVALID_VALUE);
+        object.references.resize(object.references.size() - count);
+    });
+}
+
+CUresult cuGraphRetainUserObject(CUgraph graph, CUuserObject handle, unsigned count, unsigned flags) {
+    API({
+        UserObject& object = UserObject::of(handle);
+        const std::size_t moved = flags == CU_GRAPH_USER_OBJECT_MOVE ? count : 0;
+        require(count != 0 && moved <= object.references.size(), CUDA_ERROR_INVALID_VALUE);
+        Graph::of(graph).user_objects.push_back(object.life.lock());
+        object.references.resize(object.references.size() - moved);
+    });
 }
 }

@@ -6,8 +6,9 @@
 #include <zstd.h>
 
 #include <cstring>
-#include <regex>
+#include <tuple>
 
+#include "driver/code_formats.hpp"
 #include "driver/machine.hpp"
 
 namespace sim {
@@ -15,67 +16,6 @@ namespace {
 
 constexpr std::uint32_t fat_binary_magic = 0xBA55ED50;
 constexpr std::uint64_t lz4_flag = 0x2000, zstd_flag = 0x8000, specific_flag = 0x100000, family_flag = 0x200000;
-
-template <typename T>
-T read(const char* bytes, std::size_t offset = 0) {
-    T value;
-    std::memcpy(&value, bytes + offset, sizeof value);
-    return value;
-}
-
-std::optional<Elf64_Shdr> find_section(const char* elf, const std::string& name) {
-    const auto header = read<Elf64_Ehdr>(elf);
-    const auto section = [&](std::size_t index) {
-        return read<Elf64_Shdr>(elf, header.e_shoff + index * sizeof(Elf64_Shdr));
-    };
-    for (std::size_t index = 0; index < header.e_shnum; ++index) {
-        if (name == elf + section(header.e_shstrndx).sh_offset + section(index).sh_name) return section(index);
-    }
-    return std::nullopt;
-}
-
-// The payloads of the attributes of one kind in an .nv.info section.
-std::vector<const char*> attributes(const char* elf, const Elf64_Shdr& section, std::uint8_t kind) {
-    constexpr std::uint8_t sized_attribute = 4;
-    std::vector<const char*> found;
-    const char* info = elf + section.sh_offset;
-    for (std::size_t at = 0; at < section.sh_size; at += 4) {
-        if (read<std::uint8_t>(info, at) != sized_attribute) continue;
-        if (read<std::uint8_t>(info, at + 1) == kind) found.push_back(info + at + 4);
-        at += read<std::uint16_t>(info, at + 2);
-    }
-    return found;
-}
-
-std::optional<std::vector<Parameter>> cubin_parameters(const char* elf, const std::string& kernel) {
-    constexpr std::uint8_t parameter_attribute = 0x17;
-    const auto section = find_section(elf, ".nv.info." + kernel);
-    if (!section) return std::nullopt;
-    std::vector<Parameter> parameters;
-    for (const char* entry : attributes(elf, *section, parameter_attribute)) {
-        const std::size_t ordinal = read<std::uint16_t>(entry, 4);
-        parameters.resize(std::max(parameters.size(), ordinal + 1));
-        parameters[ordinal] = {read<std::uint16_t>(entry, 6), read<std::uint32_t>(entry, 8) >> 18};
-    }
-    return parameters;
-}
-
-std::optional<std::vector<Parameter>> ptx_parameters(const std::string& ptx, const std::string& kernel) {
-    const std::size_t begin = ptx.find(".entry " + kernel + "(");
-    if (begin == std::string::npos) return std::nullopt;
-    const std::string list = ptx.substr(begin, ptx.find(')', begin) - begin);
-    const std::regex declaration(R"(\.param (?:\.align (\d+) )?\.[usbf](\d+)[^,\[]*(?:\[(\d+)\])?)");
-    std::vector<Parameter> parameters;
-    std::size_t end = 0;
-    for (std::sregex_iterator found(list.begin(), list.end(), declaration), last; found != last; ++found) {
-        const std::size_t width = std::stoul((*found)[2]) / 8;
-        const std::size_t alignment = (*found)[1].matched ? std::stoul((*found)[1]) : width;
-        parameters.push_back({(end + alignment - 1) / alignment * alignment,
-                              width * ((*found)[3].matched ? std::stoul((*found)[3]) : 1)});
-        end = parameters.back().offset + parameters.back().size;
-    }
-    return parameters;
-}
 
 }  // namespace
 
@@ -160,22 +100,31 @@ void Image::unpack(const Code& code) {
     }
 }
 
-std::optional<std::vector<Parameter>> Image::parameters_of(const std::string& kernel) {
-    if (codes_.empty()) return std::nullopt;
-    // Every architecture's code declares the same parameters.
-    if (unpacked_.empty()) unpack(*std::ranges::min_element(codes_, {}, &Code::is_ptx));
-    return unpacked_is_ptx_ ? ptx_parameters(unpacked_, kernel) : cubin_parameters(unpacked_.data(), kernel);
+void Image::keep_bytes() {
+    for (Code& code : codes_) {
+        code.bytes = *kept_.emplace_back(std::make_shared<const std::string>(code.bytes.begin(), code.bytes.end()));
+    }
 }
 
-// Before sm_90 the register count is in the top byte of the code section's sh_info.
+// Any cubin says more than PTX, and every architecture's code declares the same parameters.
+void Image::select(int arch) {
+    if (codes_.empty() || !unpacked_.empty()) return;
+    unpack(*std::ranges::max_element(
+        codes_, {}, [&](const Code& code) { return std::tuple(!code.is_ptx, code.fits(arch), code.arch); }));
+}
+
+std::optional<std::vector<Parameter>> Image::parameters_of(const std::string& kernel) const {
+    if (unpacked_.empty()) return std::nullopt;
+    return unpacked_is_ptx_ ? ptx::parameters(unpacked_, kernel) : cubin::parameters(unpacked_.data(), kernel);
+}
+
 Resources Image::resources_of(const std::string& kernel) const {
-    Resources resources;
-    if (unpacked_is_ptx_) return resources;
-    const auto code = find_section(unpacked_.data(), ".text." + kernel);
-    if (code && code->sh_info >> 24 != 0) resources.registers = static_cast<int>(code->sh_info >> 24);
-    if (const auto shared = find_section(unpacked_.data(), ".nv.shared." + kernel))
-        resources.shared_bytes = static_cast<int>(shared->sh_size);
-    return resources;
+    return unpacked_is_ptx_ ? ptx::resources(unpacked_, kernel) : cubin::resources(unpacked_.data(), kernel);
+}
+
+std::optional<Variable> Image::variable(const std::string& name) const {
+    if (unpacked_.empty()) return std::nullopt;
+    return unpacked_is_ptx_ ? ptx::variable(unpacked_, name) : cubin::variable(unpacked_.data(), name);
 }
 
 }  // namespace sim

@@ -1,62 +1,46 @@
 #include "driver/kernel_models.hpp"
 
+#include <atomic>
+
 #include "driver/data_checks.hpp"
+#include "driver/limits.hpp"
 #include "driver/memory.hpp"
 
 namespace sim {
-struct Behaviour::Planted {
-    CUresult status;
-    std::string kernel;
-    long runs_left;
+namespace {
 
-    // KIND@KERNEL[:NTH], separated by commas.
-    static std::deque<Planted>& all() {
-        static auto& planted = *[] {
-            const std::map<std::string, CUresult> kinds{{"illegal-address", CUDA_ERROR_ILLEGAL_ADDRESS},
-                                                        {"assert", CUDA_ERROR_ASSERT},
-                                                        {"misaligned-address", CUDA_ERROR_MISALIGNED_ADDRESS},
-                                                        {"timeout", CUDA_ERROR_LAUNCH_TIMEOUT},
-                                                        {"illegal-instruction", CUDA_ERROR_ILLEGAL_INSTRUCTION},
-                                                        {"ecc", CUDA_ERROR_ECC_UNCORRECTABLE},
-                                                        {"launch-failure", CUDA_ERROR_LAUNCH_FAILED}};
-            auto* list = new std::deque<Planted>;
-            for (const std::string& entry : split(setting("FAULTS"), ',')) {
-                const auto target = split(split(entry, '@').at(1), ':');
-                list->push_back(
-                    {kinds.at(split(entry, '@')[0]), target.at(0), target.size() > 1 ? std::stol(target[1]) : 1});
-            }
-            return list;
-        }();
-        return planted;
-    }
-};
-
-Behaviour::Behaviour(const std::string& name) : model_(model_of(name)) {
-    const auto is_named = [&](std::string_view part) { return name.find(part) != std::string::npos; };
-    for (Planted& planted : Planted::all()) {
-        if (is_named(planted.kernel)) faults_.push_back(&planted);
-    }
-    for (const std::string& entry : split(setting("DURATIONS"), ',')) {
+// From a list of KERNEL[:MS].
+std::optional<Clock::duration> planted_time(const char* list, const std::string& name) {
+    std::optional<Clock::duration> found;
+    for (const std::string& entry : split(setting(list), ',')) {
         const auto parts = split(entry, ':');
-        if (is_named(parts.at(0))) duration_ = std::chrono::milliseconds(std::stol(parts.at(1)));
+        if (name.find(parts.at(0)) != std::string::npos)
+            found = std::chrono::milliseconds(parts.size() > 1 ? std::stol(parts[1]) : 0);
     }
-    spins_ = std::ranges::any_of(split(setting("SPINS"), ','), is_named);
+    return found;
 }
 
-Operation Behaviour::operation(KernelCall call) const {
-    Operation operation{.duration = duration_};
-    if (spins_) {  // until the int that its first argument points to is set
+}  // namespace
+
+Behaviour::Behaviour(const std::string& name)
+    : faults_(PlantedFaults::in_kernel(name)),
+      model_(model_of(name)),
+      usual_duration_(std::chrono::microseconds(10 + std::hash<std::string>()(name) % 20)),
+      planted_duration_(planted_time("DURATIONS", name)),
+      spin_patience_(planted_time("SPINS", name)) {}
+
+Operation Behaviour::operation(KernelCall call, std::uint64_t blocks) const {
+    const std::chrono::microseconds for_waves(std::min<std::uint64_t>(blocks / limits::multiprocessors, 60));
+    Operation operation{.duration = planted_duration_.value_or(usual_duration_ + for_waves), .holds_queue = true};
+    if (spin_patience_) {  // until the int that its first argument points to is set
+        operation.patience = *spin_patience_;
         operation.may_finish = [flag = call.pointer(0)] {
             return std::atomic_ref(*static_cast<int*>(host_view(flag, sizeof(int)))).load() != 0;
         };
     }
-    operation.run = [faults = faults_, model = model_, call = std::move(call)] {
-        for (Planted* planted : faults) {
-            if (--planted->runs_left != 0) continue;
-            const std::string text = assertion_line("kernel.cu:1: " + planted->kernel, 0, "planted");
-            return Fault{planted->status, planted->status == CUDA_ERROR_ASSERT ? text : ""};
-        }
-        Fault fault = model != nullptr ? model(call) : Fault{};
+    operation.run = [this, call = std::move(call)] {
+        if (Fault planted = faults_.next(); planted.status != CUDA_SUCCESS) return planted;
+        Fault fault = model_ != nullptr ? model_(call) : Fault{};
         distrust_outputs(call);
         return fault;
     };

@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "driver/image.hpp"
-#include "driver/machine.hpp"
+#include "driver/planted.hpp"
 
 namespace sim {
 
@@ -36,19 +36,18 @@ struct KernelCall {
     }
 };
 
-// What is to happen at each launch of the kernel with this name.
+// What is to happen at each launch of the kernel with this name. It must outlive its operations.
 class Behaviour {
 public:
     explicit Behaviour(const std::string& name);
-    Operation operation(KernelCall call) const;
+    Operation operation(KernelCall call, std::uint64_t blocks) const;
 
 private:
-    struct Planted;
-
-    std::vector<Planted*> faults_;
+    PlantedFaults faults_;
     Fault (*model_)(const KernelCall&) = nullptr;
-    Clock::duration duration_ = std::chrono::microseconds(1);
-    bool spins_ = false;
+    Clock::duration usual_duration_;
+    std::optional<Clock::duration> planted_duration_;
+    std::optional<Clock::duration> spin_patience_;  // zero for no end
 };
 
 }  // namespace sim

@@ -28,6 +28,19 @@ inline void require(bool condition, CUresult status, const char* reason = "") {
     if (!condition) throw Error{status, reason};
 }
 
+[[noreturn]] void not_modelled(const char* what);
+
+// For a result that the caller may not want.
+template <typename T, typename Value>
+void give(T* result, const Value& value) {
+    if (result != nullptr) *result = value;
+}
+
+inline std::size_t round_up(std::size_t size, std::size_t unit) { return (size + unit - 1) / unit * unit; }
+
+struct Capture;
+struct Context;
+struct Node;
 struct Stream;
 using StreamPointer = std::shared_ptr<Stream>;
 
@@ -43,50 +56,64 @@ struct Fault {
 };
 
 struct Operation {
-    std::function<Fault()> run;
+    std::function<Fault()> run;  // at its end
     Clock::duration duration = {};
     std::function<bool()> may_finish;
     std::vector<Point> after;
     Clock::time_point enqueued;
+    Clock::duration patience = {};    // unless zero, it ends after so long, whatever may_finish says
+    bool holds_queue = false;         // in a shared hardware queue, nothing passes it while it waits to start
+    bool is_awaited_outside = false;  // a thread or a process may wait for it without calling CUDA
 };
 
-struct Graph {
-    std::vector<Operation> operations;
-};
-
-struct Capture {
-    cuuint64_t id;
-    CUstreamCaptureMode mode;
-    std::thread::id thread;
-    Stream* origin;
-    bool invalidated = false;
-    Graph graph = {};
-};
-
-struct Context {
+struct Device {
     Gpu gpu;
     int ordinal = 0;
-    int users = 0;
     std::size_t allocated = 0;
+    Context* primary = nullptr;
+    int primary_users = 0;
+};
+
+// Never freed, so a stale handle is recognised.
+struct Context {
+    Device* device;
+    std::uint64_t id = 0;  // new at each activation; 0 while it is inactive or destroyed
+    unsigned flags = 0;
     Fault fault = {};
     StreamPointer legacy;
+    std::vector<Point> queue_barrier;  // what the shared hardware queue is waiting for
+    std::map<CUlimit, std::size_t> limits;
+    std::set<const Context*> peers;
 };
+
+inline std::uint64_t new_id() {
+    static std::uint64_t last = 0;
+    return ++last;
+}
 
 struct Stream {
     Context* context;
     bool blocking;  // ordered with the legacy stream
+    int priority = 0;
+    std::uint64_t id = new_id();
     std::deque<Operation> queue;
     std::uint64_t enqueued = 0;
     std::uint64_t finished = 0;
-    Clock::time_point free_at;
+    std::uint64_t awaited_outside = 0;  // the position of the last such operation
+    bool is_running = false;            // the first of its queue has started
+    Clock::time_point started_at, ends_at;
     std::shared_ptr<Capture> capture;
+    std::vector<Node*> capture_tail;  // what the next captured node depends on
+    std::map<CUstreamAttrID, CUstreamAttrValue> attributes;
 };
 
 struct Machine {
     std::mutex lock;
     int initialised_by = 0;  // a pid
     CUresult start_status = CUDA_ERROR_NOT_INITIALIZED;
-    std::deque<Context> contexts;  // the primary context of each visible device
+    std::uint64_t calls = 0;
+    std::thread::id host_function_thread;
+    std::deque<Device> devices;  // the visible ones
     std::map<CUstream, StreamPointer> streams;
     std::set<StreamPointer> busy_streams;
     std::set<std::shared_ptr<Capture>> captures;
@@ -94,19 +121,32 @@ struct Machine {
 
 Machine& machine();
 
-// These throw if CUDA is not initialised, or the handle is bad.
-Context& context_of(CUdevice device);
+Context& new_context(Device& device);  // inactive
+
+// These throw if the handle is bad, or the context is destroyed.
+Device& device_of(CUdevice device);
+inline Context& context_of(CUdevice device) { return *device_of(device).primary; }
+Context& context_of(CUcontext handle);  // null is the current one
 Context& current_context();
 Context& healthy_context();  // also throws the context's fault, once the driver has noticed it
 
-void require_initialised();
+inline void require_healthy(const Context& context) {
+    require(context.fault.status == CUDA_SUCCESS, context.fault.status);
+}
+
+inline CUcontext handle_of(Context* context) { return reinterpret_cast<CUcontext>(context); }
+
+inline void require_initialised() { require(machine().start_status == CUDA_SUCCESS, CUDA_ERROR_NOT_INITIALIZED); }
 void log_failure(const char* function, const Error& error);
 
 template <typename Body>
 CUresult api(const char* function, Body body) {
     try {
-        const std::lock_guard guard(machine().lock);
+        Machine& state = machine();
+        const std::lock_guard guard(state.lock);
         require_initialised();
+        require(state.host_function_thread != std::this_thread::get_id(), CUDA_ERROR_NOT_PERMITTED);
+        ++state.calls;
         body();
         return CUDA_SUCCESS;
     } catch (const Error& error) {
@@ -114,8 +154,6 @@ CUresult api(const char* function, Body body) {
         return error.status;
     }
 }
-
-inline CUstream per_thread(CUstream stream) { return stream != nullptr ? stream : CU_STREAM_PER_THREAD; }
 
 }  // namespace sim
 

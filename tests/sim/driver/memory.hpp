@@ -21,11 +21,4 @@ inline CUdeviceptr address_of(const void* pointer) { return reinterpret_cast<CUd
 void set_trust(CUdeviceptr begin, CUdeviceptr end, bool is_trusted);
 bool is_retired(CUdeviceptr address);  // freed lately, and not yet reused
 
-CUdeviceptr reserve_addresses(std::size_t size);
-void charge(Context& context, std::size_t size);  // throws if the GPU has too little left
-void map_block(CUdeviceptr address, std::size_t size, Context& context);
-void unmap_blocks(CUdeviceptr address, std::size_t size);
-
-void free_memory_of(Context& context);
-
 }  // namespace sim

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdio>
 #include <cstring>
 
 #include "driver/entry_points.hpp"
@@ -49,10 +50,10 @@ void initialise(Machine& state) {
     try {
         start_kernel_driver();
         for (const Gpu& gpu : visible_gpus()) {
-            Context& context = state.contexts.emplace_back(Context{gpu, static_cast<int>(state.contexts.size())});
-            context.legacy = std::make_shared<Stream>(Stream{&context, false});
+            Device& device = state.devices.emplace_back(Device{gpu, static_cast<int>(state.devices.size())});
+            device.primary = &new_context(device);
         }
-        state.start_status = state.contexts.empty() ? CUDA_ERROR_NO_DEVICE : CUDA_SUCCESS;
+        state.start_status = state.devices.empty() ? CUDA_ERROR_NO_DEVICE : CUDA_SUCCESS;
     } catch (const Error& error) {
         state.start_status = error.status;
     }
@@ -75,7 +76,10 @@ Machine& machine() {
     return state;
 }
 
-void require_initialised() { require(machine().start_status == CUDA_SUCCESS, CUDA_ERROR_NOT_INITIALIZED); }
+void not_modelled(const char* what) {
+    std::fprintf(stderr, "simulator: %s is not modelled\n", what);
+    throw Error{CUDA_ERROR_NOT_SUPPORTED};
+}
 
 void log_failure(const char* function, const Error& error) {
     const CUlogsCallback callback = log_callback;
@@ -127,13 +131,13 @@ CUresult cuGetProcAddress_v2(const char* name, void** result, int version, cuuin
     if (name == nullptr || result == nullptr || version > driver_version()) return CUDA_ERROR_INVALID_VALUE;
     const bool wants_per_thread = (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) != 0;
     *result = nullptr;
+    auto miss = CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
     for (const EntryPoint& entry :
          std::ranges::equal_range(entry_points(), std::string_view(name), {}, &EntryPoint::name)) {
-        if (entry.since <= version)
-            *result = reinterpret_cast<void*>(wants_per_thread ? entry.per_thread : entry.legacy);
+        if (entry.since <= version) *result = wants_per_thread ? entry.per_thread : entry.legacy;
+        if (entry.since <= driver_version()) miss = CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT;
     }
-    if (found != nullptr)
-        *found = *result != nullptr ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+    if (found != nullptr) *found = *result != nullptr ? CU_GET_PROC_ADDRESS_SUCCESS : miss;
     return CUDA_SUCCESS;
 }
 

@@ -1,34 +1,36 @@
-// Streams and events.
-#include "driver/memory.hpp"
+// Streams, and the host functions in them.
+#include "driver/captures.hpp"
+#include "driver/host_thread.hpp"
+#include "driver/limits.hpp"
 #include "driver/streams.hpp"
 
 using namespace sim;
 
 namespace {
 
-struct Event {
-    Point point;
-    std::weak_ptr<Capture> capture;
-    std::shared_ptr<Clock::time_point> reached_at;
+// Unlike a host function, it is called even if a fault ends the work before it.
+struct Callback {
+    std::function<void(CUresult)> function;
+    const Context* context;
+    bool has_started = false;
+
+    Callback(std::function<void(CUresult)> called, const Context* home) : function(std::move(called)), context(home) {}
+
+    ~Callback() {
+        if (has_started || context->fault.status == CUDA_SUCCESS) return;
+        run_on_host_thread([called = function, status = context->fault.status] { called(status); });
+    }
 };
-
-Event& event_of(CUevent handle) {
-    require(handle != nullptr, CUDA_ERROR_INVALID_HANDLE);
-    return *reinterpret_cast<Event*>(handle);
-}
-
-const Point& point_outside_capture(CUevent handle) {
-    forbid_during_capture(event_of(handle).capture.lock(), CUDA_ERROR_CAPTURED_EVENT);
-    return event_of(handle).point;
-}
 
 }  // namespace
 
 extern "C" {
 
-CUresult cuStreamCreateWithPriority(CUstream* handle, unsigned flags, int) {
+CUresult cuStreamCreateWithPriority(CUstream* handle, unsigned flags, int priority) {
     API({
-        const auto stream = std::make_shared<Stream>(Stream{&healthy_context(), (flags & CU_STREAM_NON_BLOCKING) == 0});
+        require(flags <= CU_STREAM_NON_BLOCKING, CUDA_ERROR_INVALID_VALUE);
+        const auto stream = std::make_shared<Stream>(
+            Stream{&healthy_context(), flags == CU_STREAM_DEFAULT, std::clamp(priority, limits::greatest_priority, 0)});
         *handle = reinterpret_cast<CUstream>(stream.get());
         machine().streams[*handle] = stream;
     });
@@ -38,18 +40,57 @@ CUresult cuStreamCreate(CUstream* handle, unsigned flags) { return cuStreamCreat
 
 CUresult cuCtxGetStreamPriorityRange(int* least, int* greatest) {
     API({
-        if (least != nullptr) *least = 0;
-        if (greatest != nullptr) *greatest = -5;
+        give(least, 0);
+        give(greatest, limits::greatest_priority);
     });
 }
 
 CUresult cuStreamDestroy(CUstream handle) {
     API({
         const StreamPointer stream = stream_of(handle);
-        if (stream->capture != nullptr && stream->capture->origin == stream.get())
-            machine().captures.erase(stream->capture);
-        machine().streams.erase(handle);
+        require(machine().streams.erase(handle) != 0, CUDA_ERROR_INVALID_HANDLE);
+        if (stream->capture != nullptr && stream->capture->origin() == stream) close_capture(stream->capture);
     });
+}
+
+CUresult cuStreamGetFlags(CUstream handle, unsigned* flags) {
+    API({
+        const StreamPointer stream = stream_of(handle);
+        *flags = stream->blocking || stream == stream->context->legacy ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING;
+    });
+}
+
+CUresult cuStreamGetPriority(CUstream handle, int* priority) {
+    API({ *priority = stream_of(handle)->priority; });
+}
+
+CUresult cuStreamGetId(CUstream handle, unsigned long long* id) {
+    API({ *id = stream_of(handle)->id; });
+}
+
+CUresult cuStreamGetDevice(CUstream handle, CUdevice* device) {
+    API({ *device = stream_of(handle)->context->device->ordinal; });
+}
+
+CUresult cuStreamGetCtx_v2(CUstream handle, CUcontext* context, CUgreenCtx* green) {
+    API({
+        give(context, handle_of(stream_of(handle)->context));
+        give(green, nullptr);
+    });
+}
+
+CUresult cuStreamGetCtx(CUstream handle, CUcontext* context) { return cuStreamGetCtx_v2(handle, context, nullptr); }
+
+CUresult cuStreamSetAttribute(CUstream handle, CUstreamAttrID which, const CUstreamAttrValue* value) {
+    API({ stream_of(handle)->attributes[which] = *value; });
+}
+
+CUresult cuStreamGetAttribute(CUstream handle, CUstreamAttrID which, CUstreamAttrValue* value) {
+    API({ *value = stream_of(handle)->attributes[which]; });
+}
+
+CUresult cuStreamCopyAttributes(CUstream to, CUstream from) {
+    API({ stream_of(to)->attributes = stream_of(from)->attributes; });
 }
 
 CUresult cuStreamSynchronize(CUstream handle) {
@@ -59,87 +100,29 @@ CUresult cuStreamSynchronize(CUstream handle) {
 CUresult cuStreamQuery(CUstream handle) {
     API({
         const StreamPointer stream = stream_of(handle);
-        forbid_during_capture(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
-        forbid_during_capture(capture_blocking(*stream), CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
-        query({stream, stream->enqueued});
-    });
-}
-
-CUresult cuStreamWaitEvent(CUstream handle, CUevent event, unsigned) {
-    API({
-        const StreamPointer stream = stream_of(handle);
-        if (const auto capture = event_of(event).capture.lock()) {
-            if (stream->capture != capture) forbid_during_capture(stream->capture, CUDA_ERROR_STREAM_CAPTURE_MERGE);
-            stream->capture = capture;
-        } else {
-            enqueue(stream, {.after = {event_of(event).point}});
-        }
-    });
-}
-
-CUresult cuStreamWriteValue32_v2(CUstream handle, CUdeviceptr address, cuuint32_t value, unsigned flags) {
-    API({
-        static const bool is_refused = has_quirk("no-stream-writes");
-        require(!is_refused, CUDA_ERROR_NOT_SUPPORTED);
-        require(flags == 0 && is_known_to_gpu(address, sizeof value), CUDA_ERROR_INVALID_VALUE);
-        const auto write = [=] {
-            if (!is_known_to_gpu(address, sizeof value)) return Fault{CUDA_ERROR_ILLEGAL_ADDRESS};
-            std::atomic_ref(*static_cast<cuuint32_t*>(host_view(address, sizeof value))).store(value);
-            return Fault{};
-        };
-        enqueue(stream_of(handle), {.run = write});
+        forbid_capturing(*stream);
+        query(end_of(stream));
     });
 }
 
 CUresult cuLaunchHostFunc(CUstream handle, CUhostFn function, void* data) {
-    API({ enqueue(stream_of(handle), {.run = [=] { return function(data), Fault{}; }}); });
+    API({ enqueue_work(stream_of(handle), work_of({.type = CU_GRAPH_NODE_TYPE_HOST, .host = {function, data}})); });
 }
 
-CUresult cuEventCreate(CUevent* handle, unsigned) {
+CUresult cuStreamAddCallback(CUstream handle, CUstreamCallback function, void* data, unsigned flags) {
     API({
-        healthy_context();
-        *handle = reinterpret_cast<CUevent>(new Event);
-    });
-}
-
-CUresult cuEventDestroy(CUevent handle) {
-    API({ delete &event_of(handle); });
-}
-
-CUresult cuEventRecord(CUevent event, CUstream handle) {
-    API({
+        require(function != nullptr && flags == 0, CUDA_ERROR_INVALID_VALUE);
         const StreamPointer stream = stream_of(handle);
-        const auto time = std::make_shared<Clock::time_point>();
-        const auto stamp = [time, &owner = *stream] {
-            *time = owner.free_at;
-            return Fault{};
+        forbid_capturing(*stream);
+        require_usable(*stream);
+        const auto callback =
+            std::make_shared<Callback>([=](CUresult status) { function(handle, status, data); }, stream->context);
+        Operation operation = host_operation([=] { function(handle, CUDA_SUCCESS, data); });
+        operation.may_finish = [callback, has_returned = std::move(operation.may_finish)] {
+            callback->has_started = true;
+            return has_returned();
         };
-        if (stream->capture == nullptr) enqueue(stream, {.run = stamp});
-        event_of(event) = {{stream, stream->enqueued}, stream->capture, time};
+        enqueue(stream, std::move(operation));
     });
 }
-
-CUresult cuEventQuery(CUevent event) {
-    API({ query(point_outside_capture(event)); });
-}
-
-CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
-    API({
-        require(event_of(start).reached_at != nullptr && event_of(end).reached_at != nullptr,
-                CUDA_ERROR_INVALID_HANDLE);
-        for (CUevent event : {start, end}) query(point_outside_capture(event));
-        const auto elapsed = *event_of(end).reached_at - *event_of(start).reached_at;
-        *milliseconds = std::chrono::duration<float, std::milli>(elapsed).count();
-    });
-}
-
-CUresult cuEventSynchronize(CUevent event) {
-    API({
-        check_unsafe_call();
-        synchronize(Point(point_outside_capture(event)));
-    });
-}
-
-CUresult cuStreamSynchronize_ptsz(CUstream handle) { return cuStreamSynchronize(per_thread(handle)); }
-CUresult cuStreamQuery_ptsz(CUstream handle) { return cuStreamQuery(per_thread(handle)); }
 }

@@ -2,67 +2,35 @@
 
 #include <unistd.h>
 
-#include <random>
 #include <utility>
 
+#include "default_stream.hpp"
+#include "driver/captures.hpp"
 #include "driver/limits.hpp"
+#include "driver/planted.hpp"
 
 namespace sim {
 namespace {
 
-bool is_reached(const Point& point) { return point.stream == nullptr || point.stream->finished >= point.position; }
-
-Clock::time_point end_of_next(const Stream& stream) {
-    const Operation& next = stream.queue.front();
-    return std::max(stream.free_at, next.enqueued) + next.duration;
+// Under MPS, another client's fault ends this one's work too.
+void hear_from_neighbours(Context& context) {
+    static const auto& faults = *new PlantedFaults(PlantedFaults::in("neighbour"));
+    if (Fault fault = faults.next(); fault.status != CUDA_SUCCESS && context.fault.status == CUDA_SUCCESS)
+        kill(context, std::move(fault));
 }
 
-// With CUDA_SIM_SHUFFLE=SEED, streams advance in random order and by random amounts, also between waits.
-// True once in `cases`, and never without that setting.
-bool by_chance(unsigned cases) {
-    static std::minstd_rand* const random =
-        setting("SHUFFLE").empty() ? nullptr : new std::minstd_rand(std::stoul(setting("SHUFFLE")));
-    return random != nullptr && (*random)() % cases == 0;
-}
-
-StreamPointer next_to_finish(Clock::time_point now) {
-    const StreamPointer* chosen = nullptr;
-    for (const StreamPointer& stream : machine().busy_streams) {
-        const Operation& next = stream->queue.front();
-        if (end_of_next(*stream) > now || !std::ranges::all_of(next.after, is_reached)) continue;
-        if (next.may_finish && !next.may_finish()) continue;
-        if (chosen == nullptr || (end_of_next(*stream) < end_of_next(**chosen)) != by_chance(2)) chosen = &stream;
-    }
-    return chosen != nullptr ? *chosen : nullptr;
-}
-
-void run_due_work() {
-    const auto now = Clock::now();
-    while (const StreamPointer stream = by_chance(16) ? nullptr : next_to_finish(now)) {
-        stream->free_at = end_of_next(*stream);
-        const Operation operation = std::move(stream->queue.front());
-        stream->queue.pop_front();
-        ++stream->finished;
-        if (stream->queue.empty()) machine().busy_streams.erase(stream);
-        if (Fault fault = operation.run ? operation.run() : Fault{}; fault.status != CUDA_SUCCESS) {
-            stream->context->fault = std::move(fault);
-            drop_work(*stream->context);
-        }
-    }
-}
-
-void let_other_threads_run() {
-    machine().lock.unlock();
-    std::this_thread::sleep_for(std::chrono::microseconds(20));
-    machine().lock.lock();
-}
-
-template <typename Condition>
-void wait_until(Context& context, Condition condition) {
-    for (run_due_work(); !condition(); run_due_work()) let_other_threads_run();
+void report_fault(Context& context) {
     const std::string text = std::exchange(context.fault.text, "");
     if (!text.empty() && write(STDERR_FILENO, text.data(), text.size()) < 0) context.fault.text = text;
-    require(context.fault.status == CUDA_SUCCESS, context.fault.status);
+    require_healthy(context);
+}
+
+// One free place is enough, but making many at once is cheaper.
+void wait_for_room(const Stream& stream) {
+    const auto is_half_empty = [&] { return stream.queue.size() <= limits::queue_length / 2; };
+    for (run_ahead(is_half_empty); stream.queue.size() >= limits::queue_length; run_ahead(is_half_empty))
+        let_other_threads_run();
+    report_fault(*stream.context);
 }
 
 // The legacy stream and the blocking streams wait for each other.
@@ -71,17 +39,20 @@ void add_implicit_order(const Stream& stream, Operation& operation) {
     for (const StreamPointer& other : machine().busy_streams) {
         const bool is_ordered = &stream == legacy ? other->blocking && other->context == stream.context
                                                   : stream.blocking && other.get() == legacy;
-        if (is_ordered) operation.after.push_back({other, other->enqueued});
+        if (is_ordered) operation.after.push_back(end_of(other));
     }
 }
+
+Context& context_at(const Point& point) { return point.stream != nullptr ? *point.stream->context : current_context(); }
 
 }  // namespace
 
 StreamPointer stream_of(CUstream handle) {
-    if (handle == nullptr || handle == CU_STREAM_LEGACY) return current_context().legacy;
+    if (handle == nullptr) handle = is_per_thread_call ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+    if (handle == CU_STREAM_LEGACY) return current_context().legacy;
     if (handle == CU_STREAM_PER_THREAD) {
-        static auto& streams = *new std::map<std::pair<pid_t, Context*>, StreamPointer>;
-        StreamPointer& stream = streams[{gettid(), &current_context()}];
+        static auto& streams = *new std::map<std::pair<pid_t, std::uint64_t>, StreamPointer>;
+        StreamPointer& stream = streams[{gettid(), current_context().id}];
         if (stream == nullptr) stream = std::make_shared<Stream>(Stream{&current_context(), true});
         return stream;
     }
@@ -90,63 +61,59 @@ StreamPointer stream_of(CUstream handle) {
     return found->second;
 }
 
+void require_usable(const Stream& stream) {
+    require_healthy(*stream.context);
+    if (machine().captures.empty()) return;
+    forbid_during_capture(capture_blocking(stream), CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+    require(stream.capture == nullptr || !stream.capture->invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+}
+
 void enqueue(const StreamPointer& stream, Operation operation) {
-    require(stream->context->fault.status == CUDA_SUCCESS, stream->context->fault.status);
-    forbid_during_capture(capture_blocking(*stream), CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
     if (stream->capture != nullptr) {
-        require(!stream->capture->invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-        stream->capture->graph.operations.push_back(std::move(operation));
-        return;
+        return capture(*stream, {.params = {CU_GRAPH_NODE_TYPE_BATCH_MEM_OP}, .operation = std::move(operation)});
     }
-    if (stream->queue.size() >= limits::queue_length) {
-        wait_until(*stream->context, [&] { return stream->queue.size() < limits::queue_length; });
-    }
+    require_usable(*stream);
+    if (stream->queue.size() >= limits::queue_length) wait_for_room(*stream);
     add_implicit_order(*stream, operation);
-    operation.enqueued = Clock::now();
-    stream->queue.push_back(std::move(operation));
-    ++stream->enqueued;
-    machine().busy_streams.insert(stream);
-    if (by_chance(24)) run_due_work();
-    if (by_chance(8)) let_other_threads_run();
+    submit(stream, std::move(operation));
+    shuffle();
+}
+
+void wait_until(Context& context, const std::function<bool()>& is_done) {
+    hear_from_neighbours(context);
+    for (run_ahead(is_done); !is_done(); run_ahead(is_done)) let_other_threads_run();
+    report_fault(context);
 }
 
 void synchronize(const Point& point) {
-    wait_until(point.stream != nullptr ? *point.stream->context : current_context(), [&] { return is_reached(point); });
+    wait_until(context_at(point), [&] { return is_reached(point); });
 }
 
 void synchronize(const StreamPointer& stream) {
-    forbid_during_capture(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
-    forbid_during_capture(capture_blocking(*stream), CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+    forbid_capturing(*stream);
     check_unsafe_call();
-    synchronize(Point{stream, stream->enqueued});
+    synchronize(end_of(stream));
 }
 
 void synchronize(Context& context) {
     for (const auto& capture : machine().captures) {
-        if (capture->origin->context == &context) forbid_during_capture(capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+        if (capture->origin()->context == &context)
+            forbid_during_capture(capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     }
     std::vector<Point> ends;
     for (const StreamPointer& stream : machine().busy_streams) {
-        if (stream->context == &context) ends.push_back({stream, stream->enqueued});
+        if (stream->context == &context) ends.push_back(end_of(stream));
     }
     wait_until(context, [&] { return std::ranges::all_of(ends, is_reached); });
 }
 
 void query(const Point& point) {
     check_unsafe_call();
+    Context& context = context_at(point);
+    hear_from_neighbours(context);
     run_due_work();
-    const Context& context = point.stream != nullptr ? *point.stream->context : current_context();
-    require(context.fault.status == CUDA_SUCCESS, context.fault.status);
+    require_healthy(context);
     require(is_reached(point), CUDA_ERROR_NOT_READY);
-}
-
-void drop_work(Context& context) {
-    std::erase_if(machine().busy_streams, [&](const StreamPointer& stream) {
-        if (stream->context != &context) return false;
-        stream->queue.clear();
-        stream->finished = stream->enqueued;
-        return true;
-    });
 }
 
 void check_unsafe_call() {
@@ -166,10 +133,18 @@ void forbid_during_capture(const std::shared_ptr<Capture>& capture, CUresult sta
     throw Error{status};
 }
 
+void forbid_capturing(const Stream& stream) {
+    forbid_during_capture(stream.capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    forbid_during_capture(capture_blocking(stream), CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+}
+
 std::shared_ptr<Capture> capture_blocking(const Stream& legacy) {
     if (&legacy != legacy.context->legacy.get()) return nullptr;
+    const auto is_ordered = [&](const StreamPointer& other) {
+        return other->blocking && other->context == legacy.context;
+    };
     for (const auto& capture : machine().captures) {
-        if (capture->origin->blocking && capture->origin->context == legacy.context) return capture;
+        if (std::ranges::any_of(capture->streams, is_ordered)) return capture;
     }
     return nullptr;
 }

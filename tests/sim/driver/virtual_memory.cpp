@@ -1,7 +1,7 @@
 // Physical memory and addresses as separate things. Mappings of one handle do not share their bytes.
 #include <sys/mman.h>
 
-#include "driver/memory.hpp"
+#include "driver/blocks.hpp"
 
 using namespace sim;
 
@@ -10,7 +10,7 @@ namespace {
 constexpr std::size_t granularity = 2 << 20;
 
 struct Physical {
-    Context* context;
+    Device* device;
     std::size_t size;
 };
 
@@ -25,8 +25,9 @@ CUresult cuMemGetAllocationGranularity(std::size_t* size, const CUmemAllocationP
     API({ *size = granularity; });
 }
 
-CUresult cuMemAddressReserve(CUdeviceptr* address, std::size_t size, std::size_t, CUdeviceptr, unsigned long long) {
-    API({ *address = reserve_addresses(size); });
+CUresult cuMemAddressReserve(CUdeviceptr* address, std::size_t size, std::size_t alignment, CUdeviceptr,
+                             unsigned long long) {
+    API({ *address = reserve_addresses(size, std::max(alignment, granularity)); });
 }
 
 CUresult cuMemAddressFree(CUdeviceptr address, std::size_t size) {
@@ -37,22 +38,25 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, std::size_t size, con
                      unsigned long long) {
     API({
         require(size != 0 && size % granularity == 0, CUDA_ERROR_INVALID_VALUE);
-        Context& context = context_of(properties->location.id);
-        charge(context, size);
-        *handle = reinterpret_cast<CUmemGenericAllocationHandle>(new Physical{&context, size});
+        Device& device = device_of(properties->location.id);
+        charge(device, size);
+        *handle = reinterpret_cast<CUmemGenericAllocationHandle>(new Physical{&device, size});
     });
 }
 
 CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
     API({
-        physical(handle).context->allocated -= physical(handle).size;
+        physical(handle).device->allocated -= physical(handle).size;
         delete &physical(handle);
     });
 }
 
 CUresult cuMemMap(CUdeviceptr address, std::size_t size, std::size_t, CUmemGenericAllocationHandle handle,
                   unsigned long long) {
-    API({ map_block(address, size, *physical(handle).context); });
+    API({
+        require(!is_device_address(address), CUDA_ERROR_INVALID_VALUE);
+        add_block({.kind = Block::mapping, .size = size, .device = physical(handle).device, .address = address});
+    });
 }
 
 CUresult cuMemSetAccess(CUdeviceptr address, std::size_t, const CUmemAccessDesc*, std::size_t) {
@@ -60,13 +64,10 @@ CUresult cuMemSetAccess(CUdeviceptr address, std::size_t, const CUmemAccessDesc*
 }
 
 CUresult cuMemUnmap(CUdeviceptr address, std::size_t size) {
-    API({ unmap_blocks(address, size); });
-}
-
-CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned) {
     API({
-        require(has_quirk("peer-access"), CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
-        require(peer != nullptr, CUDA_ERROR_INVALID_CONTEXT);
+        block_at(address, {Block::mapping});
+        for (auto next = all_blocks().find(address); next != all_blocks().end() && next->first - address < size;)
+            release(block_at(next++->first, {Block::mapping}));
     });
 }
 }

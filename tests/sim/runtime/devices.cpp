@@ -9,6 +9,7 @@ namespace sim {
 namespace {
 
 thread_local cudaError_t last_error = cudaSuccess;
+thread_local CurrentContext current;
 
 int installed_driver_version() {
     int version = 0;
@@ -25,70 +26,60 @@ int start_driver() {
     return DRIVER(cuInit)(0);
 }
 
+void look_at_context() {
+    static const auto ask = private_driver_function<decltype(&simCurrentContext)>("simCurrentContext");
+    check(ask(&current));
+}
+
+// A reset leaves the primary context inactive until it is retained again.
 void make_current(int device) {
     static std::array<std::atomic<CUcontext>, 64> retained;
-    CUdevice checked = 0;
-    check(DRIVER(cuDeviceGet)(&checked, device));
     CUcontext context = retained.at(static_cast<std::size_t>(device));
-    if (context == nullptr) check(DRIVER(cuDevicePrimaryCtxRetain)(&context, device));
+    if (context != nullptr) {
+        check(DRIVER(cuCtxSetCurrent)(context));
+        look_at_context();
+        if (current.id != 0) return;
+    }
+    check(DRIVER(cuDevicePrimaryCtxRetain)(&context, device));
     retained.at(static_cast<std::size_t>(device)) = context;
     check(DRIVER(cuCtxSetCurrent)(context));
+    look_at_context();
 }
 
-bool has_context() {
+void enter_context() {
+    look_at_context();
+    if (current.id == 0 && current.is_primary) make_current(current.device);
+}
+
+int current_device() {
+    look_at_context();
+    return current.device;
+}
+
+CUcontext primary_context(int device) {
     CUcontext context = nullptr;
-    check(DRIVER(cuCtxGetCurrent)(&context));
-    return context != nullptr;
-}
-
-// The runtime rejects these itself, so no driver call fails.
-void check_ordinal(int device) {
-    int count = 0;
-    check(DRIVER(cuDeviceGetCount)(&count));
-    if (device < 0 || device >= count) check(cudaErrorInvalidDevice);
-}
-
-int attribute(CUdevice_attribute which, int device) {
-    int value = 0;
-    check(DRIVER(cuDeviceGetAttribute)(&value, which, device));
-    return value;
-}
-
-void fill_properties(cudaDeviceProp& properties, int device) {
-    const auto size = [&](CUdevice_attribute which) { return static_cast<std::size_t>(attribute(which, device)); };
-    properties = {};
-    check(DRIVER(cuDeviceGetName)(properties.name, sizeof properties.name, device));
-    check(DRIVER(cuDeviceGetUuid)(&properties.uuid, device));
-    check(DRIVER(cuDeviceTotalMem)(&properties.totalGlobalMem, device));
-    properties.major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
-    properties.minor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
-    properties.pciBusID = attribute(CU_DEVICE_ATTRIBUTE_PCI_BUS_ID, device);
-    properties.warpSize = attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE, device);
-    properties.multiProcessorCount = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
-    properties.maxThreadsPerBlock = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, device);
-    properties.maxThreadsPerMultiProcessor = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, device);
-    properties.maxBlocksPerMultiProcessor = attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR, device);
-    properties.regsPerBlock = attribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK, device);
-    properties.regsPerMultiprocessor = attribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR, device);
-    properties.unifiedAddressing = attribute(CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING, device);
-    properties.sharedMemPerBlock = size(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK);
-    properties.sharedMemPerBlockOptin = size(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
-    properties.sharedMemPerMultiprocessor = size(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR);
-    for (int axis = 0; axis < 3; ++axis) {
-        properties.maxThreadsDim[axis] =
-            attribute(CUdevice_attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X + axis), device);
-        properties.maxGridSize[axis] = attribute(CUdevice_attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X + axis), device);
-    }
+    check_ordinal(device);
+    check(DRIVER(cuDevicePrimaryCtxRetain)(&context, device));
+    return context;
 }
 
 cudaError_t entry_point(const char* name, void** result, int version, unsigned long long flags, void* found) {
     WITH_DRIVER({
+        if (flags == cudaEnableDefault && is_per_thread_call) flags = cudaEnablePerThreadDefaultStream;
         check(look_up(name, result, version, flags));
         if (found != nullptr) *static_cast<int*>(found) = *result != nullptr ? 0 : 1;
     });
 }
 
 }  // namespace
+
+const CurrentContext& current_context() { return current; }
+
+void check_ordinal(int device) {
+    int count = 0;
+    check(DRIVER(cuDeviceGetCount)(&count));
+    if (device < 0 || device >= count) check(cudaErrorInvalidDevice);
+}
 
 cudaError_t call(const CallInfo& info, void (*invoke)(void*), void* body) {
     static const int start_status = start_driver();
@@ -100,7 +91,7 @@ cudaError_t call(const CallInfo& info, void (*invoke)(void*), void* body) {
     int status = 0;
     try {
         check(is_unloading ? cudaErrorCudartUnloading : start_status);
-        if (info.needs == Needs::context && !has_context()) make_current(0);
+        if (info.needs == Needs::context) enter_context();
         invoke(body);
     } catch (const Failure& failure) {
         status = failure.status;
@@ -143,24 +134,26 @@ cudaError_t cudaSetDevice(int device) {
 }
 
 cudaError_t cudaGetDevice(int* device) {
+    WITH_DRIVER({ *device = current_device(); });
+}
+
+cudaError_t cudaSetDeviceFlags(unsigned flags) {
+    WITH_DRIVER({ check(DRIVER(cuDevicePrimaryCtxSetFlags)(current_device(), flags)); });
+}
+
+cudaError_t cudaGetDeviceFlags(unsigned* flags) {
     WITH_DRIVER({
-        *device = 0;
-        if (has_context()) check(DRIVER(cuCtxGetDevice)(device));
+        int is_active = 0;
+        check(DRIVER(cuDevicePrimaryCtxGetState)(current_device(), flags, &is_active));
+        *flags |= cudaDeviceMapHost;
     });
 }
 
-cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
-    WITH_DRIVER({
-        check_ordinal(device);
-        fill_properties(*properties, device);
-    });
+cudaError_t cudaDeviceSetLimit(cudaLimit which, std::size_t value) {
+    FORWARD(cuCtxSetLimit, static_cast<CUlimit>(which), value);
 }
-
-cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr which, int device) {
-    WITH_DRIVER({
-        check_ordinal(device);
-        *value = attribute(static_cast<CUdevice_attribute>(which), device);
-    });
+cudaError_t cudaDeviceGetLimit(std::size_t* value, cudaLimit which) {
+    FORWARD(cuCtxGetLimit, value, static_cast<CUlimit>(which));
 }
 
 cudaError_t cudaDeviceGetPCIBusId(char* id, int size, int device) {
@@ -168,12 +161,13 @@ cudaError_t cudaDeviceGetPCIBusId(char* id, int size, int device) {
 }
 
 cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags) {
-    WITH_CONTEXT({
-        check_ordinal(peer);
-        CUcontext context = nullptr;
-        check(DRIVER(cuDevicePrimaryCtxRetain)(&context, peer));
-        check(DRIVER(cuCtxEnablePeerAccess)(context, flags));
-    });
+    FORWARD(cuCtxEnablePeerAccess, primary_context(peer), flags);
+}
+cudaError_t cudaDeviceDisablePeerAccess(int peer) { FORWARD(cuCtxDisablePeerAccess, primary_context(peer)); }
+
+cudaError_t cudaDeviceGetP2PAttribute(int* value, cudaDeviceP2PAttr which, int device, int peer) {
+    WITH_DRIVER(
+        { check(DRIVER(cuDeviceGetP2PAttribute)(value, static_cast<CUdevice_P2PAttribute>(which), device, peer)); });
 }
 
 cudaError_t cudaDeviceCanAccessPeer(int* can, int device, int peer) {
@@ -187,14 +181,19 @@ cudaError_t cudaDeviceCanAccessPeer(int* can, int device, int peer) {
 cudaError_t cudaDeviceSynchronize() { FORWARD(cuCtxSynchronize); }
 
 cudaError_t cudaDeviceReset() {
-    WITH_CONTEXT({
-        CUdevice device = 0;
-        check(DRIVER(cuCtxGetDevice)(&device));
-        check(DRIVER(cuDevicePrimaryCtxReset)(device));
-    });
+    WITH_DRIVER({ check(DRIVER(cuDevicePrimaryCtxReset)(current_device())); });
 }
 
+#if CUDART_VERSION < 13000
+cudaError_t cudaThreadSynchronize() { return cudaDeviceSynchronize(); }
+cudaError_t cudaThreadExit() { return cudaDeviceReset(); }
+#endif
+
 #if CUDART_VERSION >= 12000
+cudaError_t cudaInitDevice(int device, unsigned, unsigned) {
+    WITH_DRIVER({ primary_context(device); });
+}
+
 cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** result, unsigned version,
                                              unsigned long long flags, cudaDriverEntryPointQueryResult* found) {
     return entry_point(name, result, static_cast<int>(version), flags, found);

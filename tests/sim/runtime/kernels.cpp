@@ -1,36 +1,11 @@
-// What nvcc's generated code calls: registration, and launches. Kernels are loaded at first use.
-#include <map>
-#include <memory>
-#include <mutex>
+// Launches, and what a program may ask about a kernel.
 #include <tuple>
-#include <unordered_map>
 
-#include "runtime/runtime.hpp"
+#include "runtime/registry.hpp"
 
 using namespace sim;
 
 namespace {
-
-struct FatBinary {
-    const void* image;
-    std::map<CUcontext, CUmodule> modules;
-};
-
-struct Kernel {
-    FatBinary* binary;
-    const char* name;
-    std::map<CUcontext, CUfunction> functions;
-};
-
-struct Registry {
-    std::mutex lock;
-    std::unordered_map<const void*, std::shared_ptr<Kernel>> kernels;  // by host function, and by cudaKernel_t
-};
-
-Registry& registry() {
-    static Registry& all = *new Registry;
-    return all;
-}
 
 struct Configuration {
     dim3 grid, block;
@@ -41,65 +16,64 @@ struct Configuration {
 thread_local std::array<Configuration, 8> configurations;
 thread_local std::size_t configuration_count;
 
-Kernel* find_kernel(const void* handle) {
-    const std::lock_guard guard(registry().lock);
-    const auto found = registry().kernels.find(handle);
-    return found != registry().kernels.end() ? found->second.get() : nullptr;
+// A launch by the private route has no per-thread variant.
+CUlaunchConfig driver_config(const Configuration& shape, cudaLaunchAttribute* attributes = nullptr,
+                             unsigned count = 0) {
+    return {shape.grid.x,
+            shape.grid.y,
+            shape.grid.z,
+            shape.block.x,
+            shape.block.y,
+            shape.block.z,
+            static_cast<unsigned>(shape.shared),
+            shape.stream == nullptr && is_per_thread_call ? cudaStreamPerThread : shape.stream,
+            as<CUlaunchAttribute>(attributes),
+            count};
 }
 
-CUfunction load(Kernel* kernel) {
-    if (kernel == nullptr) check(cudaErrorInvalidDeviceFunction);
-    CUcontext context = nullptr;
-    check(DRIVER(cuCtxGetCurrent)(&context));
-    const std::lock_guard guard(registry().lock);
-    CUmodule& module = kernel->binary->modules[context];
-    if (module == nullptr) {
-        const CUresult status = DRIVER(cuModuleLoadData)(&module, kernel->binary->image);
-        if (status == CUDA_ERROR_NO_BINARY_FOR_GPU && has_quirk("invalid-device-function"))
-            check(cudaErrorInvalidDeviceFunction);
-        check(status);
-    }
-    CUfunction& function = kernel->functions[context];
-    if (function == nullptr) check(DRIVER(cuModuleGetFunction)(&function, module, kernel->name));
-    return function;
+CUlaunchConfig driver_config(const cudaLaunchConfig_t* config) {
+    return driver_config({config->gridDim, config->blockDim, config->dynamicSmemBytes, config->stream}, config->attrs,
+                         config->numAttrs);
 }
 
-cudaError_t launch(const char* function, const void* handle, const Configuration& shape, void** arguments) {
+template <typename Launch>
+cudaError_t launch(const char* function, const void* handle, const CUlaunchConfig& config, Launch through_driver) {
     Kernel* kernel = find_kernel(handle);
-    return call({function, Needs::context, nullptr, kernel != nullptr ? kernel->name : nullptr}, [&] {
-        const CUresult status = DRIVER(cuLaunchKernel)(
-            load(kernel), shape.grid.x, shape.grid.y, shape.grid.z, shape.block.x, shape.block.y, shape.block.z,
-            static_cast<unsigned>(shape.shared), shape.stream, arguments, nullptr);
-        check(status == CUDA_ERROR_INVALID_VALUE && shape.shared == 0 ? int{cudaErrorInvalidConfiguration}
-                                                                      : int{status});
+    return call({function, Needs::context, nullptr, name_of(kernel)}, [&] {
+        const CUresult status = through_driver(load(kernel));
+        check(status == CUDA_ERROR_INVALID_VALUE && config.sharedMemBytes == 0 ? int{cudaErrorInvalidConfiguration}
+                                                                               : int{status});
     });
 }
 
-int attribute(CUfunction function, CUfunction_attribute which) {
-    int value = 0;
-    check(DRIVER(cuFuncGetAttribute)(&value, which, function));
-    return value;
+cudaFuncAttributes attributes_of(CUfunction function) {
+    const auto ask = [&](CUfunction_attribute which) {
+        int value = 0;
+        check(DRIVER(cuFuncGetAttribute)(&value, which, function));
+        return value;
+    };
+    cudaFuncAttributes all{};
+    all.sharedSizeBytes = static_cast<std::size_t>(ask(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES));
+    all.maxThreadsPerBlock = ask(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+    all.numRegs = ask(CU_FUNC_ATTRIBUTE_NUM_REGS);
+    all.ptxVersion = ask(CU_FUNC_ATTRIBUTE_PTX_VERSION);
+    all.binaryVersion = ask(CU_FUNC_ATTRIBUTE_BINARY_VERSION);
+    all.maxDynamicSharedSizeBytes = ask(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+    all.preferredShmemCarveout = ask(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT);
+#if CUDART_VERSION >= 12000
+    all.clusterDimMustBeSet = ask(CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET);
+    all.requiredClusterWidth = ask(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH);
+    all.requiredClusterHeight = ask(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT);
+    all.requiredClusterDepth = ask(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH);
+    all.nonPortableClusterSizeAllowed = ask(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED);
+#endif
+    return all;
 }
 
 }  // namespace
 
 // NOLINTBEGIN(bugprone-reserved-identifier): nvcc chose these names
 extern "C" {
-
-void** __cudaRegisterFatBinary(void* image) { return reinterpret_cast<void**>(new FatBinary{image}); }
-
-void __cudaRegisterFunction(void** binary, const char* host_function, char*, const char* name, int, void*, void*, void*,
-                            void*, int*) {
-    const std::lock_guard guard(registry().lock);
-    registry().kernels[host_function] = std::make_shared<Kernel>(Kernel{reinterpret_cast<FatBinary*>(binary), name});
-}
-
-// Device variables are not modelled: the calls that use one fail loudly.
-void __cudaRegisterVar() {}
-void __cudaRegisterManagedVar() {}
-void __cudaRegisterFatBinaryEnd() {}
-void __cudaUnregisterFatBinary() {}
-char __cudaInitModule() { return 1; }
 
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, std::size_t shared, cudaStream_t stream) {
     configurations.at(configuration_count++) = {grid, block, shared, stream};
@@ -113,57 +87,73 @@ cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, std::size_t* sha
     return cudaSuccess;
 }
 
-cudaError_t __cudaGetKernel(void** handle, const void* host_function) {
-    const std::lock_guard guard(registry().lock);
-    const auto found = registry().kernels.find(host_function);
-    if (found == registry().kernels.end()) return cudaErrorInvalidDeviceFunction;
-    const std::shared_ptr<Kernel> kernel = found->second;
-    *handle = kernel.get();
-    registry().kernels[*handle] = kernel;
-    return cudaSuccess;
-}
-
 cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments, std::size_t shared,
                              cudaStream_t stream) {
-    return launch(__func__, kernel, {grid, block, shared, stream}, arguments);
-}
-
-cudaError_t cudaLaunchKernel_ptsz(const void* kernel, dim3 grid, dim3 block, void** arguments, std::size_t shared,
-                                  cudaStream_t stream) {
-    return launch(__func__, kernel, {grid, block, shared, per_thread(stream)}, arguments);
-}
-
-[[gnu::alias("cudaLaunchKernel")]] decltype(cudaLaunchKernel) __cudaLaunchKernel;
-[[gnu::alias("cudaLaunchKernel_ptsz")]] decltype(cudaLaunchKernel) __cudaLaunchKernel_ptsz;
-// NOLINTEND(bugprone-reserved-identifier)
-
-cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* kernel, void** arguments) {
-    return launch(__func__, kernel, {config->gridDim, config->blockDim, config->dynamicSmemBytes, config->stream},
-                  arguments);
-}
-
-cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* kernel) {
-    WITH_CONTEXT({
-        CUfunction function = load(find_kernel(kernel));
-        *attributes = {};
-        attributes->maxThreadsPerBlock = attribute(function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
-        attributes->numRegs = attribute(function, CU_FUNC_ATTRIBUTE_NUM_REGS);
-        attributes->ptxVersion = attribute(function, CU_FUNC_ATTRIBUTE_PTX_VERSION);
-        attributes->binaryVersion = attribute(function, CU_FUNC_ATTRIBUTE_BINARY_VERSION);
+    const CUlaunchConfig config = driver_config({grid, block, shared, stream});
+    return launch(__func__, kernel, config, [&](CUfunction function) {
+        return DRIVER(cuLaunchKernel)(function, grid.x, grid.y, grid.z, block.x, block.y, block.z,
+                                      config.sharedMemBytes, config.hStream, arguments, nullptr);
     });
 }
 
-cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute which, int value) {
-    FORWARD(cuFuncSetAttribute, load(find_kernel(kernel)), static_cast<CUfunction_attribute>(which), value);
+[[gnu::alias("cudaLaunchKernel")]] decltype(cudaLaunchKernel) __cudaLaunchKernel;
+// NOLINTEND(bugprone-reserved-identifier)
+
+cudaError_t cudaLaunchCooperativeKernel(const void* kernel, dim3 grid, dim3 block, void** arguments, std::size_t shared,
+                                        cudaStream_t stream) {
+    const CUlaunchConfig config = driver_config({grid, block, shared, stream});
+    return launch(__func__, kernel, config, [&](CUfunction function) {
+        return DRIVER(cuLaunchCooperativeKernel)(function, grid.x, grid.y, grid.z, block.x, block.y, block.z,
+                                                 config.sharedMemBytes, config.hStream, arguments);
+    });
 }
+
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* given, const void* kernel, void** arguments) {
+    const CUlaunchConfig config = driver_config(given);
+    return launch(__func__, kernel, config,
+                  [&](CUfunction function) { return DRIVER(cuLaunchKernelEx)(&config, function, arguments, nullptr); });
+}
+
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* kernel) {
+    WITH_CONTEXT({ *attributes = attributes_of(function_for(kernel)); });
+}
+
+cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute which, int value) {
+    FORWARD(cuFuncSetAttribute, function_for(kernel), static_cast<CUfunction_attribute>(which), value);
+}
+
+#if CUDART_VERSION >= 12040
+cudaError_t cudaFuncGetName(const char** name, const void* kernel) {
+    FORWARD(cuFuncGetName, name, function_for(kernel));
+}
+
+cudaError_t cudaFuncGetParamInfo(const void* kernel, std::size_t index, std::size_t* offset, std::size_t* size) {
+    FORWARD(cuFuncGetParamInfo, function_for(kernel), index, offset, size);
+}
+#endif
 
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, const void* kernel, int threads,
                                                                    std::size_t shared, unsigned) {
-    FORWARD(cuOccupancyMaxActiveBlocksPerMultiprocessor, blocks, load(find_kernel(kernel)), threads, shared);
+    FORWARD(cuOccupancyMaxActiveBlocksPerMultiprocessor, blocks, function_for(kernel), threads, shared);
 }
 
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* kernel, int threads,
                                                           std::size_t shared) {
     return cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, kernel, threads, shared, 0);
+}
+
+cudaError_t cudaOccupancyAvailableDynamicSMemPerBlock(std::size_t* shared, const void* kernel, int blocks,
+                                                      int threads) {
+    FORWARD(cuOccupancyAvailableDynamicSMemPerBlock, shared, function_for(kernel), blocks, threads);
+}
+
+cudaError_t cudaOccupancyMaxActiveClusters(int* clusters, const void* kernel, const cudaLaunchConfig_t* given) {
+    const CUlaunchConfig config = driver_config(given);
+    FORWARD(cuOccupancyMaxActiveClusters, clusters, function_for(kernel), &config);
+}
+
+cudaError_t cudaOccupancyMaxPotentialClusterSize(int* size, const void* kernel, const cudaLaunchConfig_t* given) {
+    const CUlaunchConfig config = driver_config(given);
+    FORWARD(cuOccupancyMaxPotentialClusterSize, size, function_for(kernel), &config);
 }
 }

@@ -4,6 +4,7 @@
 #include <cuda_runtime_api.h>
 
 #include "driver_client.hpp"
+#include "private_calls.hpp"
 
 namespace sim {
 
@@ -32,7 +33,26 @@ cudaError_t call(const CallInfo& info, Body body) {
     return call(info, [](void* erased) { (*static_cast<Body*>(erased))(); }, &body);
 }
 
-inline cudaStream_t per_thread(cudaStream_t stream) { return stream != nullptr ? stream : cudaStreamPerThread; }
+// As the call in progress found it, if it needs a context.
+const CurrentContext& current_context();
+
+// The runtime rejects a bad one itself, so no driver call fails.
+void check_ordinal(int device);
+
+// The driver's function in the current context, for a host function or a cudaKernel_t; and the way back.
+CUfunction function_for(const void* kernel);
+const void* kernel_for(CUfunction function);
+
+// Where these bytes of a device variable are.
+void* address_in_symbol(const void* symbol, std::size_t offset, std::size_t size);
+
+CUDA_MEMCPY3D for_driver(const cudaMemcpy3DParms& copy);
+
+// For the runtime's types that are the driver's under another name.
+template <typename To, typename From>
+To* as(From* pointer) {
+    return reinterpret_cast<To*>(pointer);
+}
 
 inline CUdeviceptr address_of(const void* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
 
@@ -41,3 +61,11 @@ inline CUdeviceptr address_of(const void* pointer) { return reinterpret_cast<CUd
 #define WITH_DRIVER(...) return sim::call({__func__, sim::Needs::driver}, [&] __VA_ARGS__)
 #define WITH_CONTEXT(...) return sim::call({__func__, sim::Needs::context}, [&] __VA_ARGS__)
 #define FORWARD(name, ...) WITH_CONTEXT({ sim::check(DRIVER(name)(__VA_ARGS__)); })
+#define FORWARD_AT(abi, name, ...) WITH_CONTEXT({ sim::check(DRIVER_AT(abi, name)(__VA_ARGS__)); })
+
+// The name of a function's form that CUDA 12 added and CUDA 13 made the only one.
+#if CUDART_VERSION >= 13000
+#define NEWER_FORM(name) name
+#else
+#define NEWER_FORM(name) name##_v2
+#endif

@@ -1,15 +1,18 @@
+#include <cstdio>
+
 #include "runtime/runtime.hpp"
 
 using namespace sim;
 
 namespace {
 
-cudaError_t capture_info(cudaStream_t stream, cudaStreamCaptureStatus* status, unsigned long long* id,
-                         cudaGraph_t* graph) {
-    using Info = CUresult (*)(CUstream, void*, void*, void*, void*, void*, void*);
+cudaError_t capture_info(cudaStream_t stream, cudaStreamCaptureStatus* status, unsigned long long* id = nullptr,
+                         cudaGraph_t* graph = nullptr, const cudaGraphNode_t** tail = nullptr,
+                         std::size_t* count = nullptr) {
+    using Info = CUresult (*)(CUstream, void*, void*, void*, void*, void*);
     WITH_CONTEXT({
-        static const auto info = reinterpret_cast<Info>(driver_function("cuStreamGetCaptureInfo"));
-        check(info(stream, status, id, graph, nullptr, nullptr, nullptr));
+        static const DriverFunction info("cuStreamGetCaptureInfo", 11030);
+        check(reinterpret_cast<Info>(info.address())(stream, status, id, graph, tail, count));
     });
 }
 
@@ -22,8 +25,20 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) { FO
 cudaError_t cudaStreamDestroy(cudaStream_t stream) { FORWARD(cuStreamDestroy, stream); }
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) { FORWARD(cuStreamSynchronize, stream); }
 cudaError_t cudaStreamQuery(cudaStream_t stream) { FORWARD(cuStreamQuery, stream); }
-cudaError_t cudaStreamSynchronize_ptsz(cudaStream_t stream) { return cudaStreamSynchronize(per_thread(stream)); }
-cudaError_t cudaStreamQuery_ptsz(cudaStream_t stream) { return cudaStreamQuery(per_thread(stream)); }
+cudaError_t cudaStreamGetFlags(cudaStream_t stream, unsigned* flags) { FORWARD(cuStreamGetFlags, stream, flags); }
+cudaError_t cudaStreamGetPriority(cudaStream_t stream, int* priority) {
+    FORWARD(cuStreamGetPriority, stream, priority);
+}
+cudaError_t cudaStreamCopyAttributes(cudaStream_t to, cudaStream_t from) { FORWARD(cuStreamCopyAttributes, to, from); }
+cudaError_t cudaStreamSetAttribute(cudaStream_t stream, cudaStreamAttrID which, const cudaStreamAttrValue* value) {
+    FORWARD(cuStreamSetAttribute, stream, static_cast<CUstreamAttrID>(which), as<const CUstreamAttrValue>(value));
+}
+cudaError_t cudaStreamGetAttribute(cudaStream_t stream, cudaStreamAttrID which, cudaStreamAttrValue* value) {
+    FORWARD(cuStreamGetAttribute, stream, static_cast<CUstreamAttrID>(which), as<CUstreamAttrValue>(value));
+}
+cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t callback, void* data, unsigned flags) {
+    FORWARD(cuStreamAddCallback, stream, reinterpret_cast<CUstreamCallback>(callback), data, flags);
+}
 cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
     FORWARD(cuCtxGetStreamPriorityRange, least, greatest);
 }
@@ -43,8 +58,8 @@ cudaError_t cudaEventCreate(cudaEvent_t* event) { FORWARD(cuEventCreate, event, 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) { FORWARD(cuEventCreate, event, flags); }
 cudaError_t cudaEventDestroy(cudaEvent_t event) { FORWARD(cuEventDestroy, event); }
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) { FORWARD(cuEventRecord, event, stream); }
-cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned) {
-    FORWARD(cuEventRecord, event, stream);
+cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned flags) {
+    FORWARD(cuEventRecordWithFlags, event, stream, flags);
 }
 cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
     FORWARD(cuEventElapsedTime, milliseconds, start, end);
@@ -65,43 +80,65 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
 }
 
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status) {
-    return capture_info(stream, status, nullptr, nullptr);
+    return capture_info(stream, status);
 }
 
-cudaError_t cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t* nodes, std::size_t* count) {
-    FORWARD(cuGraphGetNodes, graph, nodes, count);
+#if CUDART_VERSION >= 12030
+cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long* id) { FORWARD(cuStreamGetId, stream, id); }
+cudaError_t cudaStreamGetDevice(cudaStream_t stream, int* device) { FORWARD(cuStreamGetDevice, stream, device); }
+
+cudaError_t cudaStreamBeginCaptureToGraph(cudaStream_t stream, cudaGraph_t graph, const cudaGraphNode_t* tail,
+                                          const cudaGraphEdgeData* edges, std::size_t count,
+                                          cudaStreamCaptureMode mode) {
+    FORWARD(cuStreamBeginCaptureToGraph, stream, graph, tail, as<const CUgraphEdgeData>(edges), count,
+            static_cast<CUstreamCaptureMode>(mode));
 }
 
-cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph_t graph, unsigned long long flags) {
-    FORWARD(cuGraphInstantiateWithFlags, executable, graph, flags);
+cudaError_t NEWER_FORM(cudaStreamUpdateCaptureDependencies)(cudaStream_t stream, cudaGraphNode_t* tail,
+                                                            const cudaGraphEdgeData* edges, std::size_t count,
+                                                            unsigned flags) {
+    FORWARD_AT(12030, cuStreamUpdateCaptureDependencies_v2, stream, tail, as<const CUgraphEdgeData>(edges), count,
+               flags);
 }
 
-cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
-    FORWARD(cuGraphLaunch, executable, stream);
-}
-cudaError_t cudaGraphDestroy(cudaGraph_t graph) { FORWARD(cuGraphDestroy, graph); }
-cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) { FORWARD(cuGraphExecDestroy, executable); }
-
-#if CUDART_VERSION >= 12000
-cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph, unsigned long long flags) {
-    return cudaGraphInstantiateWithFlags(executable, graph, flags);
+#if CUDART_VERSION >= 13000
+#define cudaStreamGetCaptureInfo_v3 cudaStreamGetCaptureInfo
+#endif
+cudaError_t cudaStreamGetCaptureInfo_v3(cudaStream_t stream, cudaStreamCaptureStatus* status, unsigned long long* id,
+                                        cudaGraph_t* graph, const cudaGraphNode_t** tail,
+                                        const cudaGraphEdgeData** edges, std::size_t* count) {
+    if (edges != nullptr) *edges = nullptr;
+    return capture_info(stream, status, id, graph, tail, count);
 }
 #else
-cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph, cudaGraphNode_t*, char*, std::size_t) {
-    return cudaGraphInstantiateWithFlags(executable, graph, 0);
+cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, cudaStreamCaptureStatus* status, unsigned long long* id) {
+    return capture_info(stream, status, id);
 }
 #endif
 
 #if CUDART_VERSION >= 13000
-cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, cudaStreamCaptureStatus* status, unsigned long long* id,
-                                     cudaGraph_t* graph, const cudaGraphNode_t**, const cudaGraphEdgeData**,
-                                     std::size_t*) {
-    return capture_info(stream, status, id, graph);
+// From CUDA 13.3, whose header is newer than this build's.
+cudaError_t cudaStreamBeginRecaptureToGraph(cudaStream_t stream, cudaStreamCaptureMode mode, cudaGraph_t graph,
+                                            const void* callback) {
+    using Begin = CUresult (*)(CUstream, int, CUgraph, void*, void*);
+    WITH_CONTEXT({
+        if (callback != nullptr) {
+            std::fputs("simulator: the runtime's recapture callback is not modelled\n", stderr);
+            check(cudaErrorNotSupported);
+        }
+        static const DriverFunction begin("cuStreamBeginRecaptureToGraph", driver_version());
+        check(reinterpret_cast<Begin>(begin.address())(stream, mode, graph, nullptr, nullptr));
+    });
 }
 #else
 cudaError_t cudaStreamGetCaptureInfo_v2(cudaStream_t stream, cudaStreamCaptureStatus* status, unsigned long long* id,
-                                        cudaGraph_t* graph, const cudaGraphNode_t**, std::size_t*) {
-    return capture_info(stream, status, id, graph);
+                                        cudaGraph_t* graph, const cudaGraphNode_t** tail, std::size_t* count) {
+    return capture_info(stream, status, id, graph, tail, count);
+}
+
+cudaError_t cudaStreamUpdateCaptureDependencies(cudaStream_t stream, cudaGraphNode_t* tail, std::size_t count,
+                                                unsigned flags) {
+    FORWARD_AT(11030, cuStreamUpdateCaptureDependencies, stream, tail, count, flags);
 }
 #endif
 }
