@@ -28,8 +28,10 @@ public:
     // Runs `action` once the stream's present work has finished, which may be now.
     virtual void follow(StreamName stream, std::function<void()> action) const = 0;
 
-    // The first argument for a kernel of NCCL's that is about to be launched in the stream.
+    // The first argument for a kernel of NCCL's that is about to be launched in the stream. It is 0 in a capture,
+    // where the second function must follow the launch.
     virtual std::uint64_t prepare_waiting_kernel(StreamName stream, Waiting waiting) const = 0;
+    virtual void make_captured_kernel_wait(StreamName stream, Waiting waiting) const = 0;
 
     // Lets due work run, as a GPU does while its host looks elsewhere. False if the device's context is dead.
     virtual bool run_due_work(int device) const = 0;

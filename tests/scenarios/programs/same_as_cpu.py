@@ -17,11 +17,12 @@ def positions(device):
     return [(mask.cumsum(-1) - 1).clamp(min=0), torch.arange(5, device=device) * 2, torch.eye(3, device=device)]
 
 
-def lengths_read_midway(device):
+def read_midway(device):
     values = torch.tensor([3, 0, 3, 7, 7, 0, 1]).to(device)
     many = (torch.arange(100_000, device=device) % 7 == 0).nonzero()
     unique = [*values.unique(return_counts=True), values.unique_consecutive(), (values > -1).unique()]
-    return [values.nonzero(), values[values > 2], many, *unique, values.repeat_interleave(values), values.bincount()]
+    counted = [values.nonzero(), values[:0].nonzero(), values[values > 2], many, values.repeat_interleave(values)]
+    return [*unique, *counted, values.bincount(), torch.tensor([values.equal(values + step) for step in (0, 1, 0)])]
 
 
 def written_in_pieces(device):
@@ -99,7 +100,7 @@ def graph(device):
         return [total * 4]
     captured = torch.cuda.CUDAGraph()
     with torch.cuda.graph(captured):
-        total.add_(total.abs())
+        total.add_(F.layer_norm(total, [3]) + total)
     captured.replay()
     captured.replay()
     return [total]
@@ -112,7 +113,7 @@ def two_gpus(device):
 
 CASES = {
     "positions": positions,
-    "lengths read midway": lengths_read_midway,
+    "read midway": read_midway,
     "written in pieces": written_in_pieces,
     "foreach optimizer": language,
     "fused optimizer": partial(language, fused=True),

@@ -57,18 +57,56 @@ struct Followed {
     }
 };
 
+void add_action(Operation& operation, Action action) {
+    if (operation.run.target<Followed>() == nullptr) operation.run = Followed{std::move(operation.run)};
+    operation.run.target<Followed>()->actions.push_back(std::move(action));
+}
+
+// Null unless the stream's capture ends in one node that does something.
+Node* last_node(const Stream& stream) {
+    const std::vector<Node*>& tail = stream.capture_tail;
+    return tail.size() == 1 && tail.front()->work.operation.run ? tail.front() : nullptr;
+}
+
+// A graph gains no nodes. An action that has none to ride on is kept, and put before the next one's effects.
+void follow_capture(const StreamPointer& stream, Action action) {
+    struct Kept {
+        std::uint64_t since;
+        std::vector<Action> actions;
+    };
+    static auto& kept = *new std::map<std::pair<cuuint64_t, StreamPointer>, Kept>;
+    std::erase_if(kept, [](const auto& entry) {
+        const auto& [id, owner] = entry.first;
+        return owner->capture == nullptr || owner->capture->id != id;
+    });
+    const std::pair key(stream->capture->id, stream);
+    Node* const last = last_node(*stream);
+    if (last == nullptr)
+        return kept.try_emplace(key, Kept{new_id()}).first->second.actions.push_back(std::move(action));
+    if (auto entry = kept.extract(key)) {
+        Node* first = last;
+        while (first->dependencies.size() == 1 && first->dependencies.front()->id > entry.mapped().since &&
+               first->dependencies.front()->work.operation.run)
+            first = first->dependencies.front();
+        first->work.operation.run = [before = Followed{{}, entry.mapped().actions}, run = first->work.operation.run] {
+            before();
+            return run();
+        };
+    }
+    add_action(last->work.operation, std::move(action));
+}
+
 void follow_stream(const StreamPointer& stream, Action action) {
     if (stream->context->fault.status != CUDA_SUCCESS) return;
-    const bool may_start_to_wait =
-        std::ranges::any_of(unstarted_kernels, [&](const auto& entry) { return entry.second.stream == stream; });
-    if (stream->capture != nullptr || may_start_to_wait) {
-        enqueue(stream, {.run = Followed{{}, {std::move(action)}}});
+    const auto is_here = [&](const auto& entry) { return entry.second.stream == stream; };
+    if (stream->capture != nullptr) {
+        follow_capture(stream, std::move(action));
     } else if (stream->queue.empty()) {
         action();
+    } else if (std::ranges::any_of(unstarted_kernels, is_here)) {  // it would run when such a kernel starts to wait
+        submit(stream, {.run = Followed{{}, {std::move(action)}}});
     } else {
-        std::function<Fault()>& last = stream->queue.back().run;
-        if (last.target<Followed>() == nullptr) last = Followed{std::move(last)};
-        last.target<Followed>()->actions.push_back(std::move(action));
+        add_action(stream->queue.back(), std::move(action));
     }
 }
 
@@ -78,7 +116,7 @@ public:
         std::uint64_t count = 0;
         quietly([&] {
             const StreamPointer stream = find_stream(name);
-            count = stream->enqueued + (stream->capture != nullptr ? stream->capture->graph.operations.size() : 0);
+            count = stream->enqueued + (stream->capture_tail.empty() ? 0 : stream->capture_tail.back()->id);
         });
         return count;
     }
@@ -87,20 +125,24 @@ public:
         quietly([&] { follow_stream(find_stream(name), std::move(action)); });
     }
 
-    // In a graph the wait is a step of its own, since the stream that will run it is not known yet.
     std::uint64_t prepare_waiting_kernel(StreamName name, Waiting waiting) const override {
-        static std::uint64_t newest;
         std::uint64_t number = 0;
         quietly([&] {
-            Operation rest{.run = Followed{{}, {std::move(waiting.end)}}, .may_finish = std::move(waiting.advance)};
             const StreamPointer stream = find_stream(name);
-            if (stream->capture != nullptr) {
-                enqueue(stream, std::move(rest));
-            } else {
-                unstarted_kernels[number = ++newest] = {stream, std::move(rest)};
-            }
+            if (stream->capture != nullptr) return;
+            Operation rest{.run = Followed{{}, {std::move(waiting.end)}}, .may_finish = std::move(waiting.advance)};
+            unstarted_kernels[number = new_id()] = {stream, std::move(rest)};
         });
         return number;
+    }
+
+    void make_captured_kernel_wait(StreamName name, Waiting waiting) const override {
+        quietly([&] {
+            Node* const kernel = last_node(*find_stream(name));
+            if (kernel == nullptr) return;
+            kernel->work.operation.may_finish = std::move(waiting.advance);
+            add_action(kernel->work.operation, std::move(waiting.end));
+        });
     }
 
     bool run_due_work(int device) const override {

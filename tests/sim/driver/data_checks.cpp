@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "driver/backdoor_models.hpp"
+#include "driver/inductor_checks.hpp"
 #include "driver/memory.hpp"
 
 namespace sim {
@@ -138,7 +139,7 @@ Fault listed_rows(const KernelCall& call, const Check& check) {
     Tensor tensor{info.data};
     for (auto dim = static_cast<std::size_t>(info.dims); dim-- > 0;)
         tensor.axes.emplace_back(info.sizes[dim], info.strides[dim] * width);
-    return check_indices(tensor, width, {0, call.number(6)}, check);
+    return check_indices(tensor, width, {0, call.number(is_named(call, "LargeIndex") ? 7 : 6)}, check);
 }
 
 Fault selected_rows(const KernelCall& call) {
@@ -147,6 +148,10 @@ Fault selected_rows(const KernelCall& call) {
 
 Fault added_rows(const KernelCall& call) {
     return listed_rows(call, {"Indexing.cu:1019: indexFuncSmallIndex", "dstIndex < dstAddDimSize"});
+}
+
+Fault many_added_rows(const KernelCall& call) {
+    return listed_rows(call, {"Indexing.cu:1076: indexFuncLargeIndex", "dstIndex < dstAddDimSize"});
 }
 
 Fault bag_of_rows(const KernelCall& call) {
@@ -263,6 +268,7 @@ constexpr auto models = std::to_array<std::pair<std::string_view, Model>>({
     {"vectorized_gather_kernel", gathered_rows},
     {"indexSelectSmallIndex", selected_rows},
     {"indexFuncSmallIndex", added_rows},
+    {"indexFuncLargeIndex", many_added_rows},
     {"EmbeddingBag_updateOutputKernel", bag_of_rows},
     {"_cuda_scatter_gather_internal_kernel", scattered<3>},
     {"_cuda_scatter_fill_internal_kernel", scattered<2>},
@@ -273,6 +279,7 @@ constexpr auto models = std::to_array<std::pair<std::string_view, Model>>({
     {"DeviceReduceSingleTileKernel", foretold_sum},
     {"ncclDevKernelArgs", start_waiting},
     {"ncclSymkDevWorkArgs", start_waiting},
+    {"triton_", inductor::check_indices},
     {"selftest_store", stored_word},
     {"selftest_assert", asserted_zero},
 });
@@ -297,7 +304,7 @@ void distrust_outputs(const KernelCall& call) {
         if (!is_device_address(address)) continue;
         const bool is_input =
             is("reduce_kernel") ? seen == 0 : (is("elementwise_kernel") || is("gather_kernel")) && seen > 0;
-        if (!is_input) distrust(address);
+        if (!is_input && !inductor::is_input(call, offset)) distrust(address);
         ++seen;
     }
 }

@@ -12,16 +12,17 @@ bool Queue::launch(const std::vector<Task>& tasks, StreamName stream) {
     for (const Task& task : tasks) work->steps.push_back({task});
     const std::shared_ptr<Queue> self = shared_from_this();
     const std::lock_guard guard(launching_);
-    const std::uint64_t argument =
-        backdoor().prepare_waiting_kernel(stream, {[=] { return self->advance(*work); }, [=] { self->end(*work); }});
+    const Waiting waiting{[=] { return self->advance(*work); }, [=] { self->end(*work); }};
+    const std::uint64_t argument = backdoor().prepare_waiting_kernel(stream, waiting);
+    if (argument != 0) work->turn = launched_ + 1;
+    if (!kernels_.launch(tasks.front(), static_cast<CUstream>(stream.handle), argument)) return false;
     if (argument != 0) {
-        work->turn = launched_ + 1;
+        ++launched_;
     } else {
+        backdoor().make_captured_kernel_wait(stream, waiting);
         is_in_graph_ = true;
     }
-    const bool is_launched = kernels_.launch(tasks.front(), static_cast<CUstream>(stream.handle), argument);
-    if (is_launched && argument != 0) ++launched_;
-    return is_launched;
+    return true;
 }
 
 bool Queue::advance(Work& work) {

@@ -21,7 +21,7 @@ struct Frame : at::ObserverContext {
     int exceptions = std::uncaught_exceptions();
     bool has_own_work = false;
     std::shared_ptr<std::shared_ptr<void>> trust_taken;
-    std::shared_ptr<std::int64_t> result_length;
+    std::shared_ptr<std::int64_t> item;  // what its call of item() is to give
 
     void note_own_work() { has_own_work = has_own_work || driver->position(*stream) != position; }
     void skip_work_so_far() { position = driver->position(*stream); }
@@ -71,35 +71,43 @@ std::uint64_t seed_for(const Frame& frame) {
     return c10::twang_mix64(c10::twang_mix64(state.seed_) + offset);
 }
 
-// These read their result's length from the GPU midway, so it is worked out before they start.
-void foretell_length(const at::RecordFunction& call, Frame& frame) {
+std::int64_t count_nonzero(const at::Tensor& snapshot) {
+    return snapshot.numel() <= limits::inputs ? contents_of(snapshot).count_nonzero().item<std::int64_t>() : 0;
+}
+
+// These read a number from the GPU midway, such as their result's length, so it is worked out before they start.
+void foretell(const at::RecordFunction& call, Frame& frame) {
     const std::string_view name = call.name();
-    const bool is_unique = name == "aten::_unique" || name == "aten::_unique2" || name == "aten::unique_consecutive";
-    if (!is_unique && name != "aten::nonzero") return;
+    const bool is_sorting_unique = name == "aten::_unique" || name == "aten::_unique2";
+    const bool reads_item = is_sorting_unique || name == "aten::unique_consecutive" || name == "aten::equal";
+    if (!reads_item && name != "aten::nonzero") return;
     const Unobserved unobserved;
     const Values arguments = with_tensors_changed(frame.arguments, snapshot_of);
     const at::Tensor input = arguments.front().toTensor();
-    if (input.numel() == 0 || input.numel() > limits::inputs) return;
-    if (!is_unique) {
+    if (!reads_item) {
         later(*frame.stream, [input, stream = *frame.stream] {
-            driver->foretell_sum(stream, contents_of(input).count_nonzero().item<int>());
+            driver->foretell_sum(stream, static_cast<int>(count_nonzero(input)));
         });
         return;
     }
-    frame.result_length = std::make_shared<std::int64_t>();
-    const bool counts_true = input.scalar_type() == at::kBool && name != "aten::unique_consecutive";
-    later(*frame.stream, [=, length = frame.result_length, operation = *operation_of(call)] {
-        const auto results = Repetition(operation, arguments, {}, 0).attempt();
-        if (results) *length = results->front().toTensor().size(0);
-        if (counts_true) *length = contents_of(input).count_nonzero().item<std::int64_t>();
+    frame.item = std::make_shared<std::int64_t>();
+    later(*frame.stream, [=, item = frame.item, operation = *operation_of(call)] {
+        if (is_sorting_unique && input.scalar_type() == at::kBool) {
+            *item = count_nonzero(input);
+        } else if (input.numel() <= limits::inputs) {
+            const c10::IValue result =
+                Repetition(operation, arguments, {}, 0).attempt().value_or(Values{false}).front();
+            *item = result.isBool() ? result.toBool() : result.toTensor().size(0);
+        }
     });
 }
 
-void supply_length(const Frame& reader) {
+void supply_item(const Frame& reader) {
     for (const Frame* frame = reader.parent; frame != nullptr; frame = frame->parent) {
-        if (frame->result_length == nullptr) continue;
-        later(*reader.stream, [place = snapshot_of(reader.arguments.front().toTensor()),
-                               length = frame->result_length] { contents_of(place).fill_(*length); });
+        if (frame->item == nullptr) continue;
+        later(*reader.stream, [place = snapshot_of(reader.arguments.front().toTensor()), item = frame->item] {
+            contents_of(place).fill_(*item);
+        });
         return;
     }
 }
@@ -133,8 +141,8 @@ std::unique_ptr<at::ObserverContext> begin(const at::RecordFunction& call) {
         frame->trust_taken = std::make_shared<std::shared_ptr<void>>();
         driver->follow(*stream, [taken = frame->trust_taken] { *taken = driver->take_over_trust(); });
     }
-    foretell_length(call, *frame);
-    if (name == "aten::_local_scalar_dense") supply_length(*frame);
+    foretell(call, *frame);
+    if (name == "aten::_local_scalar_dense") supply_item(*frame);
     frame->skip_work_so_far();
     innermost = frame.get();
     return frame;
