@@ -44,8 +44,7 @@ bool test_mode(const std::string& mode, const Trial& plain) {
 
 int selftest() {
     const nlohmann::json gpu = run_plain("describe").printed;
-    if (gpu.value("mps", false))
-        throw UserError("this GPU is shared through MPS, where a planted fault would end other programs too");
+    if (const std::string obstacle = gpu.value("obstacle", ""); !obstacle.empty()) throw UserError(obstacle);
     const Trial plain = run_plain("time");
     const std::string name = gpu.value("name", "");
     fmt::print("cudiag {} on {} ({}), with a driver for CUDA {}\n\n", CUDIAG_VERSION, name, gpu.value("arch", ""),

@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/selftest/kernels.hpp"
+#include "cli/selftest/sharing.hpp"
 #include "cli/system.hpp"
 
 namespace cudiag {
@@ -38,10 +39,10 @@ public:
         check(name, attempt(name, arguments...));
     }
 
-    // 0 if the driver does not know it.
-    int attribute(int which) const {
+    // Nothing if the driver does not know it.
+    std::optional<int> attribute(int which) const {
         int value = 0;
-        return attempt("cuDeviceGetAttribute", &value, which, device_) == 0 ? value : 0;
+        return attempt("cuDeviceGetAttribute", &value, which, device_) == 0 ? std::optional(value) : std::nullopt;
     }
 
     std::string name() const {
@@ -87,12 +88,13 @@ private:
 
 nlohmann::json describe(const SubjectGpu& gpu) {
     enum : int { major = 75, minor = 76, uses_mps = 133 };  // of CUdevice_attribute
+    const std::optional<int> mps = gpu.attribute(uses_mps);
     int version = 0;
     gpu.call("cuDriverGetVersion", &version);
     return {{"name", gpu.name()},
-            {"arch", fmt::format("sm_{}{}", gpu.attribute(major), gpu.attribute(minor))},
+            {"arch", fmt::format("sm_{}{}", gpu.attribute(major).value_or(0), gpu.attribute(minor).value_or(0))},
             {"cuda", fmt::format("{}.{}", version / 1000, version % 1000 / 10)},
-            {"mps", gpu.attribute(uses_mps) != 0}};
+            {"obstacle", obstacle_to_faults(mps ? std::optional(*mps != 0) : std::nullopt)}};
 }
 
 double microseconds_a_launch(const SubjectGpu& gpu, Word kernel, Word argument, int launches) {

@@ -43,7 +43,8 @@ std::vector<std::string> clean_environment() {
     std::vector<std::string> kept;
     for (char** entry = environ; *entry != nullptr; ++entry) {
         std::string text = *entry;
-        if (text.starts_with("CUDIAG_") || text.starts_with("CUDA_LAUNCH_BLOCKING=") ||
+        const bool is_a_setting = text.starts_with("CUDIAG_") && !text.starts_with("CUDIAG_SYSTEM_ROOT=");
+        if (is_a_setting || text.starts_with("CUDA_LAUNCH_BLOCKING=") ||
             text.starts_with("CUDA_ENABLE_COREDUMP_ON_EXCEPTION=")) {
             continue;
         }
