@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import json
 import os
 import platform
@@ -16,35 +17,50 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from jobs import BAD_JOBS, HEALTHY_JOBS, NEEDS, run_job
 from probes import NOT_PROBED, PROBES
 from running import BUNDLE, CUDIAG, PROGRAMS, Runner, SkippedError, Verdict, with_bundled_cuda
-from scenarios import CUDA_SCENARIOS, FRAMEWORK_SCENARIOS, MODES, Scenario, framework_variables, run_scenario
+from scenarios import (
+    CUDA_SCENARIOS,
+    FRAMEWORK_SCENARIOS,
+    Scenario,
+    cuda_program,
+    framework_program,
+    framework_variables,
+    run_scenario,
+)
+from specimens import Specimens
+from timings import FIRST_TIMINGS, OTHER_TIMINGS, Timings
 
 FRAMEWORKS = ("torch", "triton", "cupy", "jax")
-TIMINGS = ("plain", *MODES, "launch-blocking", "compute-sanitizer")
+PACKAGES = (*FRAMEWORKS, "transformers", "accelerate")
 
 
 class Checks:
     def __init__(self, runner: Runner, pythons: list[str], is_short: bool) -> None:
         self.runner, self.is_short = runner, is_short
         self.gpu: dict[str, Any] = runner.result["gpu"]
-        self.pythons: dict[str, str] = {}
+        self.runs_cuda_programs = self.gpu["cuda"] >= 13000 and self.gpu["arch"] >= 75
+        self.packages: dict[str, list[str]] = {}  # by Python
         self.folders: dict[str, Path] = {}
         self.obstacles: dict[str, str] = {}
-        self.plain_times: dict[str, float] = {}
+        self.specimens = Specimens(runner)
+        self.timings = Timings(runner, seconds=0.1 if is_short else 1.5)
         listing = "import importlib.util as u, sys\nfor n in sys.argv[1:]: s = u.find_spec(n); s and print(n, s.origin)"
+        runner.result["pythons"] = {}
         for python in pythons:
-            for name, origin in re.findall(r"(\w+) (/.*)", runner.run([python, "-c", listing, *FRAMEWORKS], {}).stdout):
-                self.pythons.setdefault(name, python)
+            for name, origin in re.findall(r"(\w+) (/.*)", runner.run([python, "-c", listing, *PACKAGES], {}).stdout):
+                self.packages.setdefault(python, []).append(name)
                 self.folders.setdefault(name, Path(origin).parents[1])
-        runner.result["pythons"] = self.pythons
+                runner.result["pythons"].setdefault(name, python)
 
-    def python_for(self, framework: str) -> str:
-        if framework not in self.pythons:
-            raise SkippedError(f"no Python here has {framework}")
+    def python_for(self, framework: str, *more: str) -> str:
+        found = [python for python, names in self.packages.items() if {framework, *more} <= set(names)]
+        if not found:
+            raise SkippedError(f"no Python here has {' and '.join([framework, *more])}")
         if framework in self.obstacles:
             raise SkippedError(self.obstacles[framework])
-        return self.pythons[framework]
+        return found[0]
 
     def probe(self, name: str) -> Verdict:
         if name in NOT_PROBED:
@@ -79,53 +95,56 @@ class Checks:
         return [], {"note": outcome.stdout.strip().splitlines()[0]}
 
     def scenario(self, scenario: Scenario, mode: str) -> Verdict:
+        if scenario.program == "job":
+            return run_job(self.runner, scenario, mode, self.python_for("torch", *NEEDS.get(scenario.case, ())))
         if scenario.program in FRAMEWORKS:
-            return run_scenario(self.runner, scenario, mode, self.python_for(scenario.program))
-        if self.gpu["cuda"] < 13000 or self.gpu["arch"] < 75:
+            program = framework_program(self.runner, scenario, self.python_for(scenario.program))
+        elif not self.runs_cuda_programs:
             raise SkippedError("the bundle's CUDA programs need sm_75 and a driver for CUDA 13")
-        if scenario.program == f"sm_{self.gpu['arch']}":
+        elif scenario.program == f"sm_{self.gpu['arch']}":
             raise SkippedError("the program has code for this GPU")
-        return run_scenario(self.runner, scenario, mode, None)
+        else:
+            program = cuda_program(self.runner, scenario)
+        return run_scenario(self.runner, scenario, mode, program)
 
-    def sanitizer(self) -> str:
-        folders = [os.environ.get("PATH", ""), os.environ.get("CUDA_HOME", "/usr/local/cuda") + "/bin"]
-        if found := shutil.which("compute-sanitizer", path=":".join(folders)):
-            return found
-        raise SkippedError("compute-sanitizer is not installed")
+    def faulting(self, case: str, task: str) -> tuple[list[object], dict[str, object]]:
+        """nvcc's code makes the better specimen, and the self-test's runs on any driver."""
+        if not self.runs_cuda_programs:
+            return [CUDIAG, "selftest-subject", task], {}
+        program = cuda_program(self.runner, next(one for one in CUDA_SCENARIOS if one.case == case))
+        return program.command, program.variables
 
     def timing(self, how: str) -> Verdict:
-        command: list[object] = [self.python_for("torch"), PROGRAMS / "train_steps.py", 0.1 if self.is_short else 1.5]
-        if how in MODES:
-            command = [CUDIAG, "run", "--quiet", "--mode", how, "--", *command]
-        elif how == "compute-sanitizer":
-            command = [self.sanitizer(), *command]
-        outcome = self.runner.run(command, {"CUDA_LAUNCH_BLOCKING": 1} if how == "launch-blocking" else {}, seconds=100)
-        times = {step: float(ms) for step, ms in re.findall(r"^(\S+) ([\d.]+) ms$", outcome.stdout, re.MULTILINE)}
-        self.plain_times.update(times if how == "plain" else {})
-        ratios = {step: round(ms / self.plain_times[step], 3) for step, ms in times.items() if step in self.plain_times}
-        note = ", ".join(f"{step} {ms:.3g} ms ({ratios.get(step, '?')}x)" for step, ms in times.items())
-        details = {"ms_a_step": times, "against_plain": ratios, "note": note + self.runner.is_simulated * ", simulated"}
-        if outcome.status == 0 and len(times) == 2:
-            return [], details
-        if how == "compute-sanitizer":  # it refuses some machines, and can be too slow
-            raise SkippedError(f"{outcome.ending()} {note or outcome.stdout[:200]}")
-        return [outcome.ending()], {**details, **outcome.transcript()}
+        return self.timings.measure(self.python_for("torch"), how)
+
+    def time(self, ways: tuple[str, ...]) -> None:
+        for how in ways:
+            if not (self.is_short and how in ("sync", "off")):
+                self.runner.check(f"timing/{how}", partial(self.timing, how))
 
     def run_all(self) -> None:
+        """The most valuable first, since the time may not do for all."""
         check = self.runner.check
         for name in [*PROBES, *NOT_PROBED]:
             check(f"probe/{name}", partial(self.probe, name))
         check("selftest", self.selftest)
+        check("specimen/assertion", partial(self.specimens.assertion, *self.faulting("assert", "assert")))
+        check("specimen/core-dump", partial(self.specimens.core_dump, *self.faulting("address", "store")))
+        check("torch/alone", partial(self.framework_alone, "torch"))
+        self.time(FIRST_TIMINGS)
         # Faults in different processes do not touch each other, and most of a scenario's time is its start.
         with ThreadPoolExecutor(1 if self.gpu["is_exclusive"] else min(4, len(os.sched_getaffinity(0)))) as pool:
-            list(pool.map(lambda name: check(f"{name}/alone", partial(self.framework_alone, name)), FRAMEWORKS))
-            for scenario in [*CUDA_SCENARIOS, *FRAMEWORK_SCENARIOS]:
-                is_brief = self.is_short and scenario.program in FRAMEWORKS
-                for mode in scenario.modes[:1] if is_brief else scenario.modes:
-                    pool.submit(check, scenario.name(mode), partial(self.scenario, scenario, mode))
-        for how in TIMINGS:
-            if not (self.is_short and how in ("sync", "off")):
-                check(f"timing/{how}", partial(self.timing, how))
+
+            def submit(scenarios: list[Scenario], is_brief: bool) -> None:
+                for scenario in scenarios:
+                    for mode in scenario.modes[:1] if is_brief else scenario.modes:
+                        pool.submit(check, scenario.name(mode), partial(self.scenario, scenario, mode))
+
+            submit(CUDA_SCENARIOS, is_brief=False)
+            submit(BAD_JOBS, self.is_short)
+            list(pool.map(lambda name: check(f"{name}/alone", partial(self.framework_alone, name)), FRAMEWORKS[1:]))
+            submit([*FRAMEWORK_SCENARIOS, *HEALTHY_JOBS], self.is_short)
+        self.time(OTHER_TIMINGS)
 
 
 def describe_machine(runner: Runner) -> str:
@@ -138,11 +157,19 @@ def describe_machine(runner: Runner) -> str:
     if described.status != 0:
         return f"no GPU answers: {described.ending()}"
     gpu = json.loads(described.stdout)
+    with contextlib.suppress(OSError):
+        runner.result["machine"]["driver"] = Path("/proc/driver/nvidia/version").read_text().partition("\n")[0]
     runner.is_simulated = gpu["name"].startswith("Simulated")
     runner.result.update(
         label="simulated" if runner.is_simulated else "hardware", cudiag=version.stdout.strip(), gpu=gpu
     )
-    return "this GPU is shared through MPS, where a fault would end other programs too" if gpu["uses_mps"] else ""
+    # Whether faults may be planted here is the self-test's decision.
+    subject = runner.run([CUDIAG, "selftest-subject", "describe"], {})
+    if subject.status != 0:
+        return f"MPS cannot be ruled out, since cudiag could not ask the GPU: {subject.ending()}"
+    obstacle = str(json.loads(subject.stdout)["obstacle"])
+    gpu["uses_mps"] = obstacle != ""
+    return obstacle
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -34,15 +34,21 @@ class Driver:
         self.do(name, ctypes.byref(result), *arguments)
         return result.value
 
+    def text(self, name: str, *arguments: Any) -> str:
+        return ctypes.string_at(self.get(name, *arguments)).decode()
+
 
 class Gpu(Driver):
-    """The primary context of a device, with the kernels of `cudiag selftest`. Each takes one argument."""
+    """A context of a device, with the kernels of `cudiag selftest`. Each takes one argument."""
 
-    def __init__(self, device: int = 0) -> None:
+    def __init__(self, device: int = 0, is_primary: bool = True) -> None:
         super().__init__()
         self.do("cuInit", 0)
-        self.context = self.get("cuDevicePrimaryCtxRetain", device)
-        self.do("cuCtxSetCurrent", self.context)
+        if is_primary:
+            self.context = self.get("cuDevicePrimaryCtxRetain", device)
+        else:
+            self.context = self.get("cuCtxCreate_v2", 0, device)
+        self.make_current()
         self.arch = 10 * self.get("cuDeviceGetAttribute", 75, device) + self.get("cuDeviceGetAttribute", 76, device)
         self.ptx = (PROGRAMS / "kernels.ptx").read_bytes()
         self.module = self.get("cuModuleLoadData", self.ptx)
@@ -52,6 +58,14 @@ class Gpu(Driver):
 
     def kernel(self, module: int, name: str) -> int:
         return self.get("cuModuleGetFunction", module, f"selftest_{name}".encode())
+
+    def library_kernel(self, name: str) -> int:
+        """A CUkernel, which belongs to no context, where kernel() gives a CUfunction."""
+        library = self.get("cuLibraryLoadData", self.ptx, 0, 0, 0, 0, 0, 0)
+        return self.get("cuLibraryGetKernel", library, f"selftest_{name}".encode())
+
+    def make_current(self) -> None:
+        self.do("cuCtxSetCurrent", self.context)
 
     def new_stream(self) -> int:
         non_blocking = 1
@@ -97,15 +111,12 @@ def describe() -> dict[str, Any]:
     gpu = Gpu()
     name = ctypes.create_string_buffer(256)
     gpu.do("cuDeviceGetName", name, 255, 0)
-    uses_mps = Word()
-    gpu.status("cuDeviceGetAttribute", ctypes.byref(uses_mps), 133, 0)
     return {
         "name": name.value.decode(),
         "arch": gpu.arch,
         "count": gpu.get("cuDeviceGetCount"),
         "cuda": gpu.get("cuDriverGetVersion"),
         "is_exclusive": gpu.get("cuDeviceGetAttribute", 20, 0) != 0,
-        "uses_mps": uses_mps.value != 0,
     }
 
 

@@ -38,13 +38,13 @@ def pack_cudiag(build: Path, bundle: Path) -> None:
 
 def pack_programs(build: Path, toolkit: Path, bundle: Path) -> None:
     programs = bundle / "programs"
-    for source in (HERE / "programs").glob("*.*"):
+    for source in [*(HERE / "programs").glob("*.*"), ROOT / "tests/scenarios/programs/real_jobs.py"]:
         copy(source, programs)
     nvcc = toolkit / "bin/nvcc"
     with tempfile.TemporaryDirectory() as folder:
         for name, code in [("portable", "compute_75"), ("sm_75", "sm_75")]:
-            compile_only = ["-c", "-g", f"-gencode=arch=compute_75,code={code}", "-o", f"{folder}/{name}.o"]
-            run(nvcc, programs / "faults.cu", *compile_only)
+            compile_only = ["-c", f"-gencode=arch=compute_75,code={code}", "-o", f"{folder}/{name}.o"]
+            run(nvcc, programs / "faults.cu", "-g", "-lineinfo", *compile_only)
         variants = {"shared": ["-cudart", "shared"], "static": []}
         if (build / "sim/lib/libcudart_static.a").exists():
             variants["static-simulated"] = [f"-L{build}/sim/lib"]  # NVIDIA's needs a real driver

@@ -46,6 +46,14 @@ class Outcome:
 Verdict = tuple[list[str], dict[str, Any]]
 
 
+def stop(process: subprocess.Popen[bytes]) -> None:
+    """Gently first, so that torchrun ends its workers. Never without limit: what hangs in the driver may never end."""
+    for ending in (signal.SIGTERM, signal.SIGKILL):
+        with contextlib.suppress(ProcessLookupError, subprocess.TimeoutExpired):
+            os.killpg(process.pid, ending)
+            process.wait(3)
+
+
 class Runner:
     def __init__(self, output: Path, only: str, scratch: Path) -> None:
         self.output, self.only, self.scratch = output, only, scratch
@@ -61,7 +69,9 @@ class Runner:
         if self.seconds_left() < 3:
             raise SkippedError("the time for all checks is used up")
         folder = Path(tempfile.mkdtemp(dir=self.scratch))
-        environment = {k: v for k, v in os.environ.items() if not re.match("CUDIAG_|CUDA_LAUNCH_BLOCKING$", k)}
+        environment = {
+            k: v for k, v in os.environ.items() if not re.match("CUDIAG_(?!SYSTEM_ROOT$)|CUDA_LAUNCH_BLOCKING$", k)
+        }
         environment.update({name: str(value) for name, value in variables.items()})
         environment.update(TMPDIR=str(folder), PYTHONDONTWRITEBYTECODE="1")
         words = [str(part) for part in command]
@@ -74,10 +84,7 @@ class Runner:
             status = None
         finally:
             if process.returncode is None:
-                # Not waited for without limit: a process that hangs in the driver may never end.
-                with contextlib.suppress(ProcessLookupError, subprocess.TimeoutExpired):
-                    os.killpg(process.pid, signal.SIGKILL)
-                    process.wait(3)
+                stop(process)
         reports = [json.loads(path.read_text()) for path in folder.glob("cudiag-reports/*/report.json")]
         texts = [(folder / name).read_text(errors="replace") for name in ("stdout", "stderr")]
         return Outcome(status, texts[0], texts[1], [one for report in reports for one in report["findings"]])

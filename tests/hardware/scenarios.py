@@ -15,7 +15,7 @@ EXACT_MODES = ("async", "sync")
 
 @dataclass
 class Scenario:
-    program: str  # a variant of faults.cu, or a framework
+    program: str  # a variant of faults.cu, a framework, or "job"
     case: str  # the program's argument, and the mark of the line that is to blame
     modes: tuple[str, ...]
     cause: str = ""  # empty for a healthy program
@@ -26,7 +26,16 @@ class Scenario:
     start: str = "run"  # or "cupti" or "preload"
 
     def name(self, mode: str) -> str:
-        return "/".join([self.program, self.case, mode, *([] if self.start == "run" else [self.start])])
+        kind = ["bad" if self.cause else "healthy"] if self.program == "job" else []
+        return "/".join([self.program, self.case, *kind, mode, *([] if self.start == "run" else [self.start])])
+
+
+@dataclass
+class Program:
+    source: Path
+    command: list[object]
+    variables: dict[str, object]
+    seconds: float
 
 
 def address(program: str, case: str, modes: tuple[str, ...], **more: Any) -> Scenario:
@@ -105,29 +114,39 @@ def problems_with(scenario: Scenario, outcome: Outcome, source: Path) -> Iterato
 
 def framework_variables(runner: Runner) -> dict[str, object]:
     """Caches stay out of the user's home, and JAX takes memory as it needs it."""
-    caches = {name: runner.scratch / name for name in ("TRITON_CACHE_DIR", "CUPY_CACHE_DIR")}
+    caches = {
+        name: runner.scratch / name
+        for name in ("TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "CUPY_CACHE_DIR", "HF_HOME")
+    }
     return {**caches, "XLA_PYTHON_CLIENT_PREALLOCATE": "false", "XLA_PYTHON_CLIENT_ALLOCATOR": "platform"}
 
 
-def run_scenario(runner: Runner, scenario: Scenario, mode: str, python: str | None) -> Verdict:
-    command: list[object]
-    if python is not None:
-        source = PROGRAMS / "frameworks.py"
-        command, variables = [python, source, scenario.program, scenario.case], framework_variables(runner)
-    else:
-        source = PROGRAMS / "faults.cu"
-        suffix = "-simulated" if scenario.program == "static" and runner.is_simulated else ""
-        command, variables = [PROGRAMS / f"faults-{scenario.program}{suffix}", scenario.case], with_bundled_cuda()
-    if runner.is_simulated:
-        variables.update(CUDA_SIM_FAULTS=scenario.planted, CUDA_SIM_SPINS="await_host")
+def cuda_program(runner: Runner, scenario: Scenario) -> Program:
+    suffix = "-simulated" if scenario.program == "static" and runner.is_simulated else ""
+    command: list[object] = [PROGRAMS / f"faults-{scenario.program}{suffix}", scenario.case]
+    return Program(PROGRAMS / "faults.cu", command, {**with_bundled_cuda(), **planted(runner, scenario)}, 30)
+
+
+def framework_program(runner: Runner, scenario: Scenario, python: str) -> Program:
+    source = PROGRAMS / "frameworks.py"
+    variables = {**framework_variables(runner), **planted(runner, scenario)}
+    return Program(source, [python, source, scenario.program, scenario.case], variables, 90)
+
+
+def planted(runner: Runner, scenario: Scenario) -> dict[str, object]:
+    return {"CUDA_SIM_FAULTS": scenario.planted, "CUDA_SIM_SPINS": "await_host"} if runner.is_simulated else {}
+
+
+def run_scenario(runner: Runner, scenario: Scenario, mode: str, program: Program) -> Verdict:
+    command, variables = program.command, dict(program.variables)
     if scenario.start == "preload":
         preloading = 'LD_PRELOAD="libcudiag.so $LD_PRELOAD" LD_LIBRARY_PATH="$0:$LD_LIBRARY_PATH" exec "$@"'
         command, variables["CUDIAG_MODE"] = ["sh", "-c", preloading, BUNDLE / "lib", *command], mode
     else:
         cupti = ["--cupti"] if scenario.start == "cupti" else []
         command = [CUDIAG, "run", "--quiet", "--mode", mode, *cupti, "--", *command]
-    outcome = runner.run(command, variables, seconds=90 if python else 30)
-    problems = list(problems_with(scenario, outcome, source))
+    outcome = runner.run(command, variables, program.seconds)
+    problems = list(problems_with(scenario, outcome, program.source))
     kept = ("cause", "confidence", "summary", "origin", "facts", "suspects", "consequences")
     findings = [{key: finding[key] for key in kept if key in finding} for finding in outcome.findings]
     return problems, {"findings": findings, **(outcome.transcript() if problems else {})}

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 
 import pytest
 from harness import CACHE, ROOT, need
@@ -21,8 +22,10 @@ def bundle(tmp_path_factory):
 
 def check(machine, bundle, *options, sim=TWO_GPUS, **how):
     result = machine.run(GPU_CHECK, "--from", bundle, *options, start="plain", sim=sim, **how)
-    assert ([path.name for path in machine.folder.iterdir()], machine.records()) == (["gpu-check.json"], [])
-    return result, json.loads((machine.folder / "gpu-check.json").read_text())
+    written = json.loads((machine.folder / "gpu-check.json").read_text())
+    assert {path.name for path in machine.folder.iterdir()} == {"gpu-check.json", written.get("specimens")} - {None}
+    assert machine.records() == []
+    return result, written
 
 
 def named(written, status):
@@ -34,7 +37,8 @@ def test_everything_passes_on_the_simulator_and_is_labelled_so(machine, bundle, 
     sanitizer = tmp_path / "compute-sanitizer"  # a stand-in, since the real one needs a GPU
     sanitizer.write_text('#!/bin/sh\nexec "$@"\n')
     sanitizer.chmod(0o755)
-    result, written = check(machine, bundle, "--short", env={"PATH": f"{tmp_path}:{machine.environment['PATH']}"})
+    options = ("--short", "--only", "^(?!job/)|job/ddp/bad")  # test_real_jobs.py runs them all
+    result, written = check(machine, bundle, *options, env={"PATH": f"{tmp_path}:{machine.environment['PATH']}"})
     assert result.status == 0, result.stdout
     assert (written["label"], written["finished"]) == ("simulated", True)
     assert result.stdout.splitlines()[-1].startswith("simulated: ")
@@ -43,8 +47,25 @@ def test_everything_passes_on_the_simulator_and_is_labelled_so(machine, bundle, 
         "probe/hardware_errors_are_sticky",
         "probe/older_releases",
         "probe/mig_and_device_order",
+        "specimen/core-dump",
     }
-    assert {"selftest", "torch/label/async", "triton/triton/async", "timing/async"} < named(written, "passed")
+    assert {"selftest", "torch/label/async", "triton/triton/async", "job/ddp/bad/async"} < named(written, "passed")
+    assert {"timing/async", "timing/async-every-8", "timing/async-every-64"} < named(written, "passed")
+    specimens = machine.folder / written["specimens"]
+    assert "Assertion `" in (specimens / "assertion.txt").read_text()
+    assert json.loads((specimens / "label.json").read_text())["label"] == "simulated"
+
+
+def test_it_refuses_a_gpu_that_an_old_driver_shares_through_mps(machine, bundle):
+    result, written = check(machine, bundle, sim="--driver 12.2 --mps")
+    assert (result.status, written["checks"], "NVML lists 1 MPS client" in written["obstacle"]) == (2, [], True)
+
+
+def test_a_job_is_skipped_without_its_packages(machine, bundle):
+    command = ("env", "PATH=/nowhere", sys.executable, bundle / "check.py", "--only", "job/generate/bad/sync")
+    machine.run(*command, start="plain")
+    (skipped,) = json.loads((machine.folder / "gpu-check.json").read_text())["checks"]
+    assert (skipped["status"], skipped["note"]) == ("skipped", "no Python here has torch and transformers")
 
 
 def test_it_goes_on_past_failures(machine, bundle):
