@@ -80,8 +80,7 @@ std::vector<std::string> meant_entries(const std::string& list, const Machine& m
             add(entry.substr(start, entry.find_first_of("\"' ]", start) - start));
             continue;
         }
-        std::ranges::replace_if(
-            entry, [](char letter) { return letter < '0' || letter > '9'; }, ' ');
+        std::ranges::replace_if(entry, [](char letter) { return letter < '0' || letter > '9'; }, ' ');
         for (const std::string& number : split(entry, ' ')) {
             if (parse_integer(number)) add(number);
         }

@@ -28,9 +28,22 @@ struct LongPart {
     std::uint32_t data_offset : 8;
 };
 
+// The functions of one file share its name, which need be compared only once.
+struct SharedPart {
+    Word slot, compared_slot;
+};
+
+template <typename T>
+struct StoredList {
+    Ref ref;
+    std::uint32_t count;
+};
+
 struct KnownStack {
-    Ref stack, short_texts, long_parts;
-    std::uint16_t short_count, long_count;
+    Ref stack;
+    StoredList<ShortText> short_texts;
+    StoredList<LongPart> long_parts;
+    StoredList<SharedPart> shared_parts;
 };
 
 // Once this is full, further stacks are hashed whole each time.
@@ -39,6 +52,11 @@ std::uint32_t memo_used;
 constinit BlobIndex memo_index;
 
 Arena memo() { return {memo_bytes, memo_used, memo_index}; }
+
+template <typename T>
+std::span<const T> entries_of(StoredList<T> list) {
+    return {memo().at<T>(list.ref), list.count};
+}
 
 template <typename T = Word>
 [[gnu::always_inline]] inline T read(Word address) {
@@ -75,14 +93,16 @@ template <typename T = Word>
 }
 
 [[gnu::always_inline]] inline bool parts_are_unchanged(const PythonLayout& layout, const KnownStack& known) {
-    if (!are_unchanged({memo().at<ShortText>(known.short_texts), known.short_count}, layout.ascii_header)) return false;
-    return std::ranges::all_of(std::span(memo().at<LongPart>(known.long_parts), known.long_count),
-                               [&](const LongPart& part) {
-                                   const Word object = read(part.slot);
-                                   return read(object + layout.object_size()) == part.size_field &&
-                                          std::memcmp(reinterpret_cast<void*>(object + part.data_offset),
-                                                      memo().at<char>(part.copy), part.compared) == 0;
-                               });
+    const auto is_still_shared = [](const SharedPart& part) { return read(part.slot) == read(part.compared_slot); };
+    const auto equals_its_copy = [&](const LongPart& part) {
+        const Word object = read(part.slot);
+        const auto* data = reinterpret_cast<const void*>(object + part.data_offset);
+        return read(object + layout.object_size()) == part.size_field &&
+               std::memcmp(data, memo().at<char>(part.copy), part.compared) == 0;
+    };
+    return are_unchanged(entries_of(known.short_texts), layout.ascii_header) &&
+           std::ranges::all_of(entries_of(known.shared_parts), is_still_shared) &&
+           std::ranges::all_of(entries_of(known.long_parts), equals_its_copy);
 }
 
 template <std::size_t Version>
@@ -96,8 +116,27 @@ template <std::size_t Version>
 
 constexpr auto recognisers = []<std::size_t... Versions>(std::index_sequence<Versions...>) {
     return std::array{&recognise<Versions>...};
-}
-(std::make_index_sequence<python_layouts.size()>());
+}(std::make_index_sequence<python_layouts.size()>());
+
+template <typename T>
+class GrowingList {
+public:
+    std::span<const T> entries() const { return std::span(entries_).first(std::min(count_, entries_.size())); }
+
+    void add(const T& entry) {
+        if (count_++ < entries_.size()) entries_[count_ - 1] = entry;
+    }
+
+    // False if it does not fit.
+    bool store(StoredList<T>& list) const {
+        list = {memo().values(entries()), static_cast<std::uint32_t>(count_)};
+        return count_ <= entries_.size() && (list.ref != 0 || count_ == 0);
+    }
+
+private:
+    std::array<T, 2 * deepest_python_stack> entries_{};
+    std::size_t count_ = 0;
+};
 
 // Copies of the parts of a stack's code that have no hash.
 class Copies {
@@ -116,30 +155,33 @@ public:
 
     // 0 if the stack cannot be recognised.
     Ref store(Ref stack) const {
-        if (!is_sound_) return 0;
-        const KnownStack known{stack, memo().values(std::span(shorts_).first(short_count_)),
-                               memo().values(std::span(longs_).first(long_count_)), short_count_, long_count_};
-        const bool fits = (known.short_texts != 0 || short_count_ == 0) && (known.long_parts != 0 || long_count_ == 0);
-        return fits ? memo().value(known) : 0;
+        KnownStack known{.stack = stack};
+        const bool is_whole = is_sound_ && shorts_.store(known.short_texts) && longs_.store(known.long_parts) &&
+                              shared_.store(known.shared_parts);
+        return is_whole ? memo().value(known) : 0;
     }
 
 private:
     bool has_hash(Word slot) const { return read<std::int64_t>(read(slot) + layout_.cached_hash()) != -1; }
 
     void add_text(Word slot) {
-        if (has_hash(slot)) return;
+        const auto is_listed = [&](const auto& list) {
+            return std::ranges::any_of(list.entries(), [&](const auto& entry) { return entry.slot == slot; });
+        };
+        if (has_hash(slot) || is_listed(shorts_) || is_listed(longs_) || is_listed(shared_)) return;
+        for (const LongPart& other : longs_.entries()) {
+            if (read(other.slot) == read(slot)) return shared_.add({slot, other.slot});
+        }
         const PythonString string = string_at<OwnMemory>(layout_, read(slot));
         const std::size_t size = string.length * string.width;
         if (string.data != read(slot) + layout_.ascii_header) {
             is_sound_ = is_sound_ && size != 0;
             // Its kind comes first: a string of the same length in narrower characters ends sooner.
             add_long(slot, read(slot) + layout_.string_state(), 1, 1);
-            add_long(slot, string.data, size, size);
-        } else if (size >= sizeof(ShortText::bytes)) {
-            add_long(slot, string.data, size, size);
-        } else if (std::ranges::count(std::span(shorts_).first(short_count_), slot, &ShortText::slot) == 0) {
-            shorts_[short_count_++] = {slot, start_of_text(slot, layout_.ascii_header)};
+        } else if (size < sizeof(ShortText::bytes)) {
+            return shorts_.add({slot, start_of_text(slot, layout_.ascii_header)});
         }
+        add_long(slot, string.data, size, size);
     }
 
     void add_table(Word slot, std::int64_t offset) {
@@ -159,15 +201,14 @@ private:
         const auto covers_it = [&](const LongPart& other) {
             return other.slot == slot && other.copy == part.copy && other.compared >= compared;
         };
-        if (std::ranges::any_of(std::span(longs_).first(long_count_), covers_it)) return;
-        is_sound_ = is_sound_ && part.copy != 0 && long_count_ < longs_.size();
-        if (is_sound_) longs_[long_count_++] = part;
+        is_sound_ = is_sound_ && part.copy != 0;
+        if (std::ranges::none_of(longs_.entries(), covers_it)) longs_.add(part);
     }
 
     const PythonLayout& layout_;
-    std::array<ShortText, 2 * deepest_python_stack> shorts_{};
-    std::array<LongPart, 3 * deepest_python_stack> longs_{};
-    std::uint16_t short_count_ = 0, long_count_ = 0;
+    GrowingList<ShortText> shorts_;
+    GrowingList<LongPart> longs_;
+    GrowingList<SharedPart> shared_;
     bool is_sound_ = true;
 };
 

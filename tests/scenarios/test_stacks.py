@@ -9,7 +9,7 @@ from harness import CACHE, PROGRAMS, SIM, Machine, assert_origin, cxx, need
 
 ASYNC_FAULT = {"mode": "async", "sim": "--fault illegal-address@culprit"}
 PYTHON_CASES = [f"freed-{change}" for change in ("file", "path", "wide", "name", "first", "table")]
-PYTHON_CASES += ["compiled_again", "hot_constructor", "generators", "coroutines"]
+PYTHON_CASES += ["parted_from_its_callee", "compiled_again", "hot_constructor", "generators", "coroutines"]
 PYTHON_CASES += ["beside_a_thread_that_compiles", "among_many_threads"]
 PYTHONS = [*(f"3.{minor}" for minor in range(9, 16)), "3.13t", "3.14t"]
 

@@ -62,6 +62,18 @@ def cached_hashes(code):
     ]
 
 
+def parted_from_its_callee():
+    """Two functions share one file name, until the outer one is made again with another."""
+    scope = {"launch": launch}
+    exec(compile("def inner(last): launch(last)\ndef outer(last): inner(last)", "", "exec"), scope)
+    names = [f"/a/long/way/down/{number}.py" for number in range(2)]
+    scope["inner"].__code__ = scope["inner"].__code__.replace(co_filename=names[0])
+    for step in range(40):
+        outer = types.FunctionType(scope["outer"].__code__.replace(co_filename=names[step == 39]), scope)
+        outer(step == 39)
+        del outer
+
+
 def compiled_again():
     """The compiler leaves hashes in what it makes."""
     for step in range(40):

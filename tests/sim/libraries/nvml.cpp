@@ -88,9 +88,8 @@ NvmlStatus list(const std::vector<sim::Holder>& holders, unsigned* count, void* 
 NvmlStatus list_v3(const std::vector<sim::Holder>& holders, unsigned* count, void* entries) {
     const auto usual = [](const sim::Holder& one) { return ProcessInfo{one.pid, one.bytes, UINT32_MAX, UINT32_MAX}; };
     if (driver_release() != "535.54.03") return list<ProcessInfo>(holders, count, entries, usual);
-    return list<LongProcessInfo>(holders, count, entries, [&](const sim::Holder& one) {
-        return LongProcessInfo{usual(one), 0};
-    });
+    return list<LongProcessInfo>(holders, count, entries,
+                                 [&](const sim::Holder& one) { return LongProcessInfo{usual(one), 0}; });
 }
 
 }  // namespace
