@@ -34,6 +34,8 @@ def graphs(major):
         ("spin", "--spin spin:30"),
         ("contexts", f"{TWO_GPUS} {FAULT}"),
         ("handles", ""),
+        ("mappings", ""),
+        ("branches", "--duration slow:20"),
         ("freed", ""),
         ("callback", FAULT),
         ("recapture", "--driver 13.3"),

@@ -204,6 +204,44 @@ void tells_handles_apart() {
     EXPECT(value == 7);
 }
 
+void maps_one_range() {
+    constexpr std::size_t page = 2 << 20;
+    const CUmemAllocationProp properties{.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                         .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+    CUdeviceptr range = 0;
+    CHECK(cuMemAddressReserve(&range, 3 * page, 0, 0, 0));
+    for (const CUdeviceptr address : {range, range + page}) {
+        CUmemGenericAllocationHandle handle = 0;
+        CHECK(cuMemCreate(&handle, page, &properties, 0));
+        CHECK(cuMemMap(address, page, 0, handle, 0));
+    }
+    CHECK(cuMemsetD16(range + page - 4, 0x0102, 4));
+    CHECK(cuMemcpyDtoH(words, range + page - 2, 4));
+    EXPECT(words[0] == 0x01020102 && cuMemsetD32(range + 2 * page - 4, 0, 2) == CUDA_ERROR_INVALID_VALUE);
+    CHECK(cuMemUnmap(range, 2 * page));
+    CHECK(cuMemAddressFree(range, 3 * page));
+}
+
+// Two kernels of 20 ms side by side take as long as one.
+void replays_branches_together() {
+    CUgraph graph = nullptr;
+    CUgraphExec executable = nullptr;
+    std::array<CUgraphNode, 3> nodes{};
+    void* arguments = &words;
+    const CUDA_KERNEL_NODE_PARAMS slow{function_named("slow"), 1, 1, 1, 1, 1, 1, 0, &arguments};
+    CUDA_GRAPH_INSTANTIATE_PARAMS how{};
+    CHECK(cuGraphCreate(&graph, 0));
+    for (std::size_t at = 0; at < nodes.size(); ++at)
+        CHECK(cuGraphAddKernelNode(&nodes.at(at), graph, nodes.data(), at == 2 ? 2 : 0, &slow));
+    CHECK(cuGraphInstantiateWithParams(&executable, graph, &how));
+    hold(nullptr);
+    CUevent start = record(nullptr);
+    CHECK(cuGraphLaunch(executable, nullptr));
+    CUevent end = record(nullptr);
+    words[0] = 1;
+    EXPECT(milliseconds(start, end) == 40);
+}
+
 // Prints the status of two copies and two fills, each after a wait.
 void transfers() {
     CUdeviceptr memory = 0;
@@ -286,6 +324,8 @@ int main(int, char** arguments) {
                                                   {"spin", gives_up_spinning},
                                                   {"contexts", keeps_contexts_apart},
                                                   {"handles", tells_handles_apart},
+                                                  {"mappings", maps_one_range},
+                                                  {"branches", replays_branches_together},
                                                   {"transfers", transfers},
                                                   {"freed", copies_from_freed_memory},
                                                   {"callback", calls_back_after_a_fault},

@@ -130,12 +130,16 @@ void use_pools(cudaStream_t stream) {
     CHECK(cudaMemsetAsync(first, 2, 4, stream));
     CHECK(cudaMemcpyAsync(second, first, 4, cudaMemcpyDeviceToDevice, stream));
     CHECK(cudaFreeAsync(first, stream));
+    int* third = nullptr;
+    CHECK(cudaMallocAsync(&third, 1 << 20, stream));
+    CHECK(cudaMemsetAsync(third, 3, 4, stream));
+    CHECK(cudaFreeAsync(third, stream));
     CHECK(cudaStreamEndCapture(stream, &graph));
     CHECK(cudaGraphInstantiate(&executable, graph, 0));
     CHECK(cudaGraphDestroy(graph));
     for (int round = 0; round < 2; ++round) CHECK(cudaGraphLaunch(executable, stream));
     CHECK(cudaStreamSynchronize(stream));
-    EXPECT(first == freed && first_of(second) == 0x02020202);
+    EXPECT(first == freed && third == first && first_of(second) == 0x02020202);
 }
 
 void launch_in_other_ways(cudaStream_t stream) {

@@ -72,6 +72,12 @@ void refuse_captures() {
                       [&] { return cudaStreamWaitEvent(origin, earlier, cudaEventWaitExternal); });
     expect_in_capture(cudaErrorStreamCaptureUnmatched, cudaSuccess, [&] { return cudaStreamEndCapture(side, &graph); });
     expect_in_capture(cudaErrorStreamCaptureImplicit, invalidated, [] { return launch(plain, 1, 1); });
+    expect_in_capture(cudaErrorStreamCaptureMerge, cudaSuccess, [&] {
+        CHECK(cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeRelaxed));
+        const cudaError_t status = cudaStreamWaitEvent(cudaStreamPerThread, event);
+        EXPECT(cudaStreamEndCapture(cudaStreamPerThread, &graph) == invalidated);
+        return status;
+    });
     expect_in_capture(cudaErrorCapturedEvent, invalidated, [] { return cudaEventQuery(event); });
     expect_in_capture(cudaErrorStreamCaptureUnsupported, invalidated,
                       [] { return cudaStreamAddCallback(side, [](cudaStream_t, cudaError_t, void*) {}, nullptr, 0); });

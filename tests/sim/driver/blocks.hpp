@@ -55,6 +55,6 @@ void free_memory_of(const Context& context);
 std::size_t free_bytes(const Device& device);
 void charge(Device& device, std::size_t size);
 
-CUdeviceptr reserve_addresses(std::size_t size, std::size_t alignment = page_size);
+std::byte* map_pages(std::size_t size, int protection);
 
 }  // namespace sim

@@ -49,13 +49,7 @@ Node& repeat_node(const Stream& stream, Work work) {
 
 // Whether the origin's end follows all that the other streams have captured.
 bool is_joined(const Capture& capture) {
-    std::unordered_set<const Node*> before_end;
-    for (std::vector<Node*> left = capture.origin()->capture_tail; !left.empty();) {
-        const Node* node = left.back();
-        left.pop_back();
-        if (before_end.insert(node).second)
-            left.insert(left.end(), node->dependencies.begin(), node->dependencies.end());
-    }
+    const auto before_end = ancestry_of(capture.origin()->capture_tail);
     return std::ranges::all_of(capture.streams, [&](const StreamPointer& stream) {
         return std::ranges::all_of(stream->capture_tail, [&](const Node* node) { return before_end.contains(node); });
     });

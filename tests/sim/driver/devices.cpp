@@ -69,6 +69,8 @@ int attribute(const Gpu& gpu, CUdevice_attribute which) {
         case CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE: return 1'000'000;
         case CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH: return 5120;
         case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE: return 40 << 20;
+        case CU_DEVICE_ATTRIBUTE_MAX_PERSISTING_L2_CACHE_SIZE: return gpu.arch >= 80 ? 30 << 20 : 0;
+        case CU_DEVICE_ATTRIBUTE_MAX_ACCESS_POLICY_WINDOW_SIZE: return gpu.arch >= 80 ? 128 << 20 : 0;
         case CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT: return 2;
         case CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH: return static_cast<int>(gpu.arch >= limits::first_arch_with_clusters);
         case CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY:

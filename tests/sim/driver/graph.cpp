@@ -46,7 +46,40 @@ Operation freeing(CUdeviceptr address) {
     }};
 }
 
+// An allocation takes over the memory of one that the graph is sure to have freed by then.
+void reuse_freed_memory(Work& work, const Graph& graph, const std::vector<Node*>& dependencies) {
+    const auto before = ancestry_of(dependencies);
+    std::map<CUdeviceptr, std::pair<const Work*, bool>> allocations;  // and whether it is free
+    for (const auto& node : graph.operations) {
+        const CUgraphNodeParams& params = node->work.params;
+        if (params.type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) allocations[params.alloc.dptr] = {&node->work, false};
+        if (params.type == CU_GRAPH_NODE_TYPE_MEM_FREE && allocations.contains(params.free.dptr))
+            allocations.at(params.free.dptr).second = before.contains(node.get());
+    }
+    CUDA_MEM_ALLOC_NODE_PARAMS_v2& wanted = work.params.alloc;
+    for (const auto& [address, allocation] : allocations) {
+        const auto& [old, is_free] = allocation;
+        if (!is_free || old->params.alloc.bytesize < wanted.bytesize ||
+            old->params.alloc.poolProps.location.id != wanted.poolProps.location.id) {
+            continue;
+        }
+        wanted.dptr = address;
+        work.operation = old->operation;
+        return;
+    }
+}
+
 }  // namespace
+
+std::unordered_set<const Node*> ancestry_of(std::vector<Node*> nodes) {
+    std::unordered_set<const Node*> found;
+    while (!nodes.empty()) {
+        const Node* node = nodes.back();
+        nodes.pop_back();
+        if (found.insert(node).second) nodes.insert(nodes.end(), node->dependencies.begin(), node->dependencies.end());
+    }
+    return found;
+}
 
 Work work_of(const CUgraphNodeParams& params) {
     Work work{params};
@@ -75,6 +108,11 @@ Work work_of(const CUgraphNodeParams& params) {
 }
 
 Node& Graph::add(Work work, std::vector<Node*> dependencies) {
+    if (work.params.type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) reuse_freed_memory(work, *this, dependencies);
+    return append(std::move(work), std::move(dependencies));
+}
+
+Node& Graph::append(Work work, std::vector<Node*> dependencies) {
     Node& node = *operations.emplace_back(std::make_unique<Node>());
     node.graph = this;
     node.work = std::move(work);
@@ -87,7 +125,7 @@ std::unique_ptr<Graph> Graph::clone() const {
     copy->user_objects = user_objects;
     std::unordered_map<const Node*, Node*> copies;
     for (const auto& node : operations) {
-        Node& made = copy->add(node->work, node->dependencies);
+        Node& made = copy->append(node->work, node->dependencies);
         made.copied_from = node->id;
         if (node->work.child != nullptr) adopt_copy(made.work, *node->work.child);
         copies[node.get()] = &made;

@@ -53,7 +53,13 @@ struct Graph : Handled<Graph, CUgraph> {
 
     // Each after its dependencies. Throws if there is a cycle.
     std::vector<Node*> in_order() const;
+
+private:
+    Node& append(Work work, std::vector<Node*> dependencies);
 };
+
+// These nodes, and all that they depend on.
+std::unordered_set<const Node*> ancestry_of(std::vector<Node*> nodes);
 
 // Throws unless the node has this type.
 Node& node_of(CUgraphNode handle, CUgraphNodeType type);

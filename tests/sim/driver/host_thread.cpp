@@ -45,6 +45,7 @@ void wake_host_thread() {
     // The program's signals are for its own threads.
     sigset_t all, before;
     sigfillset(&all);
+    for (const int crash : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&all, crash);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     std::thread thread(serve);
     pthread_sigmask(SIG_SETMASK, &before, nullptr);

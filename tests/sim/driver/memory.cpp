@@ -14,19 +14,13 @@ auto& blocks = *new std::map<CUdeviceptr, Block>;
 auto& retired = *new std::deque<Range>;                   // freed lately, and not yet reused
 auto& trusted = *new std::map<CUdeviceptr, CUdeviceptr>;  // begin -> end
 
-std::byte* map_pages(std::size_t size, int protection) {
-    void* pages = mmap(nullptr, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    require(pages != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
-    return static_cast<std::byte*>(pages);
-}
-
 // From the smallest freed range that fits, and the latest of those.
 CUdeviceptr take_addresses(std::size_t size) {
     auto best = retired.end();
     for (auto range = retired.begin(); range != retired.end(); ++range) {
         if (range->size >= size && (best == retired.end() || range->size <= best->size)) best = range;
     }
-    if (best == retired.end()) return reserve_addresses(size);
+    if (best == retired.end()) return address_of(map_pages(size, PROT_NONE));
     const CUdeviceptr address = best->address;
     *best = {address + size, best->size - size};
     if (best->size == 0) retired.erase(best);
@@ -57,8 +51,13 @@ Block* block_holding(CUdeviceptr address, std::size_t size) {
     const auto next = blocks.upper_bound(address);
     if (next == blocks.begin()) return nullptr;
     Block& block = std::prev(next)->second;
-    const std::size_t offset = address - block.address;
-    return offset < block.size && size <= block.size - offset ? &block : nullptr;
+    if (address - block.address >= block.size) return nullptr;
+    const std::size_t room = block.address + block.size - address;
+    if (size <= room) return &block;
+    // Mappings that touch in one reservation are one range.
+    const bool goes_on = block.kind == Block::mapping && next != blocks.end() &&
+                         next->second.backing == block.backing + block.size && next->first == address + room;
+    return goes_on && block_holding(next->first, size - room) != nullptr ? &block : nullptr;
 }
 
 std::byte* backed_bytes(CUdeviceptr address, std::size_t size) {
@@ -83,7 +82,7 @@ void release(Block& block) {
     block.is_backed = false;
     if (!block.graph_hold.expired()) return;
     if (block.on_release) block.on_release();
-    if (block.kind != Block::registered) munmap(block.backing, block.size);
+    if (block.kind != Block::registered && block.kind != Block::mapping) munmap(block.backing, block.size);
     if (block.on_device() && block.kind != Block::mapping) retire({block.address, round_up(block.size, page_size)});
     blocks.erase(CUdeviceptr{block.address});
 }
@@ -103,8 +102,10 @@ void charge(Device& device, std::size_t size) {
     device.allocated += size;
 }
 
-CUdeviceptr reserve_addresses(std::size_t size, std::size_t alignment) {
-    return round_up(address_of(map_pages(size + alignment - page_size, PROT_NONE)), alignment);
+std::byte* map_pages(std::size_t size, int protection) {
+    void* pages = mmap(nullptr, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    require(pages != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
+    return static_cast<std::byte*>(pages);
 }
 
 bool is_retired(CUdeviceptr address) {

@@ -14,6 +14,23 @@ struct Physical {
     std::size_t size;
 };
 
+struct Reservation {
+    std::size_t size;
+    std::byte* backing;  // of all that is mapped in it
+    std::byte* pages;    // where it lies, before alignment
+    std::size_t page_bytes;
+};
+
+auto& reservations = *new std::map<CUdeviceptr, Reservation>;
+
+std::byte* reserved_backing(CUdeviceptr address, std::size_t size) {
+    const auto next = reservations.upper_bound(address);
+    require(next != reservations.begin(), CUDA_ERROR_INVALID_VALUE);
+    const auto& [start, reservation] = *std::prev(next);
+    require(address - start + size <= reservation.size, CUDA_ERROR_INVALID_VALUE);
+    return reservation.backing + (address - start);
+}
+
 Physical& physical(CUmemGenericAllocationHandle handle) { return *reinterpret_cast<Physical*>(handle); }
 
 }  // namespace
@@ -27,11 +44,24 @@ CUresult cuMemGetAllocationGranularity(std::size_t* size, const CUmemAllocationP
 
 CUresult cuMemAddressReserve(CUdeviceptr* address, std::size_t size, std::size_t alignment, CUdeviceptr,
                              unsigned long long) {
-    API({ *address = reserve_addresses(size, std::max(alignment, granularity)); });
+    API({
+        alignment = std::max(alignment, granularity);
+        std::byte* pages = map_pages(size + alignment, PROT_NONE);
+        *address = round_up(address_of(pages), alignment);
+        reservations[*address] = {size, map_pages(size, PROT_READ | PROT_WRITE), pages, size + alignment};
+    });
 }
 
 CUresult cuMemAddressFree(CUdeviceptr address, std::size_t size) {
-    API({ munmap(reinterpret_cast<void*>(address), size); });
+    API({
+        const auto mapped = all_blocks().lower_bound(address);
+        require(reservations.contains(address) && reservations.at(address).size == size &&
+                    (mapped == all_blocks().end() || mapped->first - address >= size),
+                CUDA_ERROR_INVALID_VALUE);
+        const Reservation freed = reservations.extract(address).mapped();
+        munmap(freed.pages, freed.page_bytes);
+        munmap(freed.backing, freed.size);
+    });
 }
 
 CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, std::size_t size, const CUmemAllocationProp* properties,
@@ -55,7 +85,10 @@ CUresult cuMemMap(CUdeviceptr address, std::size_t size, std::size_t, CUmemGener
                   unsigned long long) {
     API({
         require(!is_device_address(address), CUDA_ERROR_INVALID_VALUE);
-        add_block({.kind = Block::mapping, .size = size, .device = physical(handle).device, .address = address});
+        std::byte* backing = reserved_backing(address, size);
+        add_block({Block::mapping, size, physical(handle).device, nullptr, 0, address, backing}).on_release = [=] {
+            madvise(backing, size, MADV_DONTNEED);
+        };
     });
 }
 

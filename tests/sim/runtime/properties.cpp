@@ -45,6 +45,8 @@ void fill_properties(cudaDeviceProp& all, int device) {
     fill(all.memPitch, CU_DEVICE_ATTRIBUTE_MAX_PITCH);
     fill(all.memoryBusWidth, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH);
     fill(all.l2CacheSize, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
+    fill(all.persistingL2CacheMaxSize, CU_DEVICE_ATTRIBUTE_MAX_PERSISTING_L2_CACHE_SIZE);
+    fill(all.accessPolicyMaxWindowSize, CU_DEVICE_ATTRIBUTE_MAX_ACCESS_POLICY_WINDOW_SIZE);
     fill(all.textureAlignment, CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT);
     fill(all.texturePitchAlignment, CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT);
     fill(all.surfaceAlignment, CU_DEVICE_ATTRIBUTE_SURFACE_ALIGNMENT);
