@@ -1,4 +1,4 @@
-"""The simulated driver and runtime. The programs check results and statuses themselves, and exit with 1 at a wrong one."""
+"""The simulated driver and runtime. The programs check results and statuses themselves."""
 
 import pytest
 from harness import SIM, TOOLKIT, cxx, nvcc, older_runtime

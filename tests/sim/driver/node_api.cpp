@@ -92,33 +92,23 @@ CUresult cuGraphAddMemFreeNode(PLACE, CUdeviceptr address) {
     ADD({.type = CU_GRAPH_NODE_TYPE_MEM_FREE, .free = {address}});
 }
 
-CUresult cuGraphKernelNodeGetParams_v2(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS* params) {
-    API({ get(node, CU_GRAPH_NODE_TYPE_KERNEL, params); });
-}
 CUresult cuGraphMemcpyNodeGetParams(CUgraphNode node, CUDA_MEMCPY3D* params) {
     API({ *params = node_of(node, CU_GRAPH_NODE_TYPE_MEMCPY).work.params.memcpy.copyParams; });
 }
-CUresult cuGraphMemsetNodeGetParams(CUgraphNode node, CUDA_MEMSET_NODE_PARAMS* params) {
-    API({ get(node, CU_GRAPH_NODE_TYPE_MEMSET, params); });
-}
-CUresult cuGraphHostNodeGetParams(CUgraphNode node, CUDA_HOST_NODE_PARAMS* params) {
-    API({ get(node, CU_GRAPH_NODE_TYPE_HOST, params); });
-}
-CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode node, CUgraph* child) {
-    API({ get(node, CU_GRAPH_NODE_TYPE_GRAPH, child); });
-}
-CUresult cuGraphEventRecordNodeGetEvent(CUgraphNode node, CUevent* event) {
-    API({ get(node, CU_GRAPH_NODE_TYPE_EVENT_RECORD, event); });
-}
-CUresult cuGraphEventWaitNodeGetEvent(CUgraphNode node, CUevent* event) {
-    API({ get(node, CU_GRAPH_NODE_TYPE_WAIT_EVENT, event); });
-}
-CUresult cuGraphMemAllocNodeGetParams(CUgraphNode node, CUDA_MEM_ALLOC_NODE_PARAMS* params) {
-    API({ get(node, CU_GRAPH_NODE_TYPE_MEM_ALLOC, params); });
-}
-CUresult cuGraphMemFreeNodeGetParams(CUgraphNode node, CUdeviceptr* address) {
-    API({ get(node, CU_GRAPH_NODE_TYPE_MEM_FREE, address); });
-}
+
+#define GETTER(name, Type, kind)                                \
+    CUresult cuGraph##name(CUgraphNode node, Type result) {     \
+        API({ get(node, CU_GRAPH_NODE_TYPE_##kind, result); }); \
+    }
+
+GETTER(KernelNodeGetParams_v2, CUDA_KERNEL_NODE_PARAMS*, KERNEL)
+GETTER(MemsetNodeGetParams, CUDA_MEMSET_NODE_PARAMS*, MEMSET)
+GETTER(HostNodeGetParams, CUDA_HOST_NODE_PARAMS*, HOST)
+GETTER(ChildGraphNodeGetGraph, CUgraph*, GRAPH)
+GETTER(EventRecordNodeGetEvent, CUevent*, EVENT_RECORD)
+GETTER(EventWaitNodeGetEvent, CUevent*, WAIT_EVENT)
+GETTER(MemAllocNodeGetParams, CUDA_MEM_ALLOC_NODE_PARAMS*, MEM_ALLOC)
+GETTER(MemFreeNodeGetParams, CUdeviceptr*, MEM_FREE)
 
 CUresult cuGraphKernelNodeSetAttribute(CUgraphNode handle, CUkernelNodeAttrID which,
                                        const CUkernelNodeAttrValue* value) {
@@ -184,7 +174,5 @@ CUresult cuGraphExecChildGraphNodeSetParams(CUgraphExec executable, CUgraphNode 
 CUresult cuGraphAddKernelNode(PLACE, const CUDA_KERNEL_NODE_PARAMS_v1* params) { ADD(wrap(params)); }
 SETTERS(KernelNodeSetParams, const CUDA_KERNEL_NODE_PARAMS_v1*, wrap(params))
 
-CUresult cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS_v1* params) {
-    API({ get(node, CU_GRAPH_NODE_TYPE_KERNEL, params); });
-}
+GETTER(KernelNodeGetParams, CUDA_KERNEL_NODE_PARAMS_v1*, KERNEL)
 }
