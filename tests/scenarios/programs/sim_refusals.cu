@@ -12,7 +12,7 @@
 __device__ int counter;
 
 __global__ void plain() { ++counter; }
-__global__ void __launch_bounds__(128) bounded() {}
+__global__ void __attribute__((launch_bounds(128))) bounded() {}
 __global__ void IN_PAIRS paired() {}
 
 namespace {

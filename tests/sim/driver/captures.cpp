@@ -77,8 +77,11 @@ void capture(Stream& stream, Work work) {
 }
 
 void enqueue_work(const StreamPointer& stream, Work work) {
-    if (stream->capture != nullptr) return capture(*stream, std::move(work));
-    enqueue(stream, std::move(work.operation));
+    if (stream->capture != nullptr) {
+        capture(*stream, std::move(work));
+    } else {
+        enqueue(stream, std::move(work.operation));
+    }
 }
 
 void join_capture(const StreamPointer& stream, const std::shared_ptr<Capture>& capture,

@@ -16,8 +16,10 @@ void copy(const CUDA_MEMCPY3D& shape, std::optional<CUstream> handle = std::null
     if (shape.WidthInBytes * shape.Height * shape.Depth == 0) return;
     const StreamPointer stream = stream_of(handle.value_or(nullptr));
     if (!handle) forbid_capturing(*stream);
-    if (stream->capture != nullptr)
-        return capture(*stream, work_of({.type = CU_GRAPH_NODE_TYPE_MEMCPY, .memcpy = {.copyParams = shape}}));
+    if (stream->capture != nullptr) {
+        capture(*stream, work_of({.type = CU_GRAPH_NODE_TYPE_MEMCPY, .memcpy = {.copyParams = shape}}));
+        return;
+    }
     Copy planned = plan_copy(shape, Pageable::read_now);
     enqueue(stream, std::move(planned.operation));
     if (planned.is_to_pageable || (!handle && !planned.is_within_devices)) synchronize(stream);

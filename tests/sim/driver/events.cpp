@@ -47,11 +47,15 @@ void wait_in_capture(const StreamPointer& stream, Event& event, bool is_external
     const auto home = event.capture.lock();
     if (is_external) {
         require(stream->capture != nullptr, CUDA_ERROR_ILLEGAL_STATE);
-        return capture(*stream, work_of({.type = CU_GRAPH_NODE_TYPE_WAIT_EVENT, .eventWait = {event.handle()}}));
+        capture(*stream, work_of({.type = CU_GRAPH_NODE_TYPE_WAIT_EVENT, .eventWait = {event.handle()}}));
+        return;
     }
     require_usable(*stream);
-    if (home != nullptr) return join_capture(stream, home, event.capture_tail);
-    if (event.point.stream != nullptr) forbid_during_capture(stream->capture, CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
+    if (home != nullptr) {
+        join_capture(stream, home, event.capture_tail);
+    } else if (event.point.stream != nullptr) {
+        forbid_during_capture(stream->capture, CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
+    }
 }
 
 }  // namespace

@@ -10,8 +10,8 @@ int Function::most_threads_for_registers() const {
 }
 
 int Function::most_threads() const {
-    return std::min(resources.launch_bound != 0 ? resources.launch_bound : limits::threads_per_block,
-                    std::min(most_threads_for_registers(), limits::threads_per_block));
+    const int bound = resources.launch_bound != 0 ? resources.launch_bound : limits::threads_per_block;
+    return std::min({bound, most_threads_for_registers(), limits::threads_per_block});
 }
 
 int Function::blocks_per_multiprocessor(int threads, std::size_t shared_bytes) const {

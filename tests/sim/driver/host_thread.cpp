@@ -41,7 +41,8 @@ void serve() {
 }  // namespace
 
 void wake_host_thread() {
-    if (machine().host_function_thread != std::thread::id()) return wake.notify_one();
+    wake.notify_one();
+    if (machine().host_function_thread != std::thread::id()) return;
     // The program's signals are for its own threads.
     sigset_t all, before;
     sigfillset(&all);

@@ -84,10 +84,10 @@ void launch(const CUlaunchConfig& config, CUfunction handle, void** arguments, v
     require(!function.resources.needs_cluster || cluster_of(function, config) != Sizes{},
             CUDA_ERROR_INVALID_CLUSTER_SIZE, "The kernel needs a cluster size");
     if (stream->capture != nullptr) {
-        return capture(*stream,
-                       kernel_work({handle, config.gridDimX, config.gridDimY, config.gridDimZ, config.blockDimX,
-                                    config.blockDimY, config.blockDimZ, config.sharedMemBytes, arguments, extra},
-                                   {config.attrs, config.attrs + config.numAttrs}));
+        capture(*stream, kernel_work({handle, config.gridDimX, config.gridDimY, config.gridDimZ, config.blockDimX,
+                                      config.blockDimY, config.blockDimZ, config.sharedMemBytes, arguments, extra},
+                                     {config.attrs, config.attrs + config.numAttrs}));
+        return;
     }
     enqueue(stream, kernel_operation(function, config, pack_arguments(function, arguments, extra)));
     static const char* const blocking = std::getenv("CUDA_LAUNCH_BLOCKING");

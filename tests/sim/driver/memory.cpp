@@ -84,7 +84,7 @@ void release(Block& block) {
     if (block.on_release) block.on_release();
     if (block.kind != Block::registered && block.kind != Block::mapping) munmap(block.backing, block.size);
     if (block.on_device() && block.kind != Block::mapping) retire({block.address, round_up(block.size, page_size)});
-    blocks.erase(CUdeviceptr{block.address});
+    blocks.erase(blocks.find(block.address));
 }
 
 void free_memory_of(const Context& context) {

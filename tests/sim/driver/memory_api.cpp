@@ -51,16 +51,17 @@ void describe_pointer(void* value, CUpointer_attribute which, CUdeviceptr addres
     const Block& found = block != nullptr ? *block : none;
     const bool is_managed = found.kind == Block::managed;
     switch (which) {
-        case CU_POINTER_ATTRIBUTE_CONTEXT: return answer(handle_of(found.context));
+        case CU_POINTER_ATTRIBUTE_CONTEXT: answer(handle_of(found.context)); break;
         case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
-            return answer(found.on_device() || is_managed ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST);
-        case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: return answer(address);
-        case CU_POINTER_ATTRIBUTE_HOST_POINTER: return answer(found.on_device() ? 0 : address);
-        case CU_POINTER_ATTRIBUTE_BUFFER_ID: return answer(found.id);
-        case CU_POINTER_ATTRIBUTE_IS_MANAGED: return answer(static_cast<unsigned>(is_managed));
-        case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: return answer(found.device->ordinal, int{CU_DEVICE_INVALID});
-        case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: return answer(found.address);
-        case CU_POINTER_ATTRIBUTE_RANGE_SIZE: return answer(found.size);
+            answer(found.on_device() || is_managed ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST);
+            break;
+        case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: answer(address); break;
+        case CU_POINTER_ATTRIBUTE_HOST_POINTER: answer(found.on_device() ? 0 : address); break;
+        case CU_POINTER_ATTRIBUTE_BUFFER_ID: answer(found.id); break;
+        case CU_POINTER_ATTRIBUTE_IS_MANAGED: answer(static_cast<unsigned>(is_managed)); break;
+        case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: answer(found.device->ordinal, int{CU_DEVICE_INVALID}); break;
+        case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: answer(found.address); break;
+        case CU_POINTER_ATTRIBUTE_RANGE_SIZE: answer(found.size); break;
         default: not_modelled("this pointer attribute");
     }
 }

@@ -82,8 +82,10 @@ CUdeviceptr allocate(Pool& pool, std::size_t size, const StreamPointer& stream) 
 void free_in_stream(CUdeviceptr address, const StreamPointer& stream) {
     require_usable(*stream);
     if (address == 0) return;
-    if (stream->capture != nullptr)
-        return capture(*stream, work_of({.type = CU_GRAPH_NODE_TYPE_MEM_FREE, .free = {address}}));
+    if (stream->capture != nullptr) {
+        capture(*stream, work_of({.type = CU_GRAPH_NODE_TYPE_MEM_FREE, .free = {address}}));
+        return;
+    }
     Block& block = block_at(address, {Block::plain, Block::pooled, Block::in_graph});
     require(std::exchange(block.needs_free, false), CUDA_ERROR_INVALID_VALUE);
     const std::uint64_t free_id = new_id();

@@ -48,6 +48,7 @@ Point replay(const Graph& graph, const Point& start) {
     std::set<StreamPointer> lanes;
     for (const Node* node : graph.in_order()) {
         std::vector<Point> after;
+        after.reserve(node->dependencies.size());
         for (const Node* dependency : node->dependencies) after.push_back(ends.at(dependency));
         if (after.empty()) after.push_back(start);
         lanes.insert(ends.emplace(node, replay(*node, after)).first->second.stream);

@@ -104,8 +104,11 @@ void join_shared_queue(const StreamPointer& stream, Operation& operation) {
     const std::vector<Point> earlier = barrier;
     const auto hold_for = [&](const Point& point) {
         const auto held = std::ranges::find(barrier, point.stream, &Point::stream);
-        if (held == barrier.end()) return barrier.push_back(point);
-        held->position = std::max(held->position, point.position);
+        if (held == barrier.end()) {
+            barrier.push_back(point);
+        } else {
+            held->position = std::max(held->position, point.position);
+        }
     };
     if (operation.holds_queue) {
         hold_for(end_of(stream));

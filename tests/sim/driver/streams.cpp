@@ -70,7 +70,8 @@ void require_usable(const Stream& stream) {
 
 void enqueue(const StreamPointer& stream, Operation operation) {
     if (stream->capture != nullptr) {
-        return capture(*stream, {.params = {CU_GRAPH_NODE_TYPE_BATCH_MEM_OP}, .operation = std::move(operation)});
+        capture(*stream, {.params = {CU_GRAPH_NODE_TYPE_BATCH_MEM_OP}, .operation = std::move(operation)});
+        return;
     }
     require_usable(*stream);
     if (stream->queue.size() >= limits::queue_length) wait_for_room(*stream);
