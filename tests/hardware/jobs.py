@@ -16,8 +16,8 @@ def bad_label(job: str) -> Scenario:
 
 BAD_JOBS = [
     bad_label("trainer"),
-    Scenario("job", "generate", EXACT_MODES, "embedding-index-out-of-range", facts={"limit": 32}),
-    Scenario("job", "compile", EXACT_MODES, "embedding-index-out-of-range", kernel="triton", facts={"limit": 100}),
+    Scenario("job", "generate", EXACT_MODES, "embedding-index-out-of-range", facts={"value": 32, "limit": 32}),
+    Scenario("job", "compile", EXACT_MODES, "index-out-of-bounds", kernel="triton", mark="compiled"),
     bad_label("ddp"),
     bad_label("convolution"),
 ]

@@ -24,6 +24,7 @@ class Scenario:
     facts: dict[str, int] = field(default_factory=dict)
     blame: str = "exact"  # "suspect" is enough for some, "line" for a failed call, "cause" where lines are not known
     start: str = "run"  # or "cupti" or "preload"
+    mark: str = ""  # where it is not the case's name
 
     def name(self, mode: str) -> str:
         kind = ["bad" if self.cause else "healthy"] if self.program == "job" else []
@@ -89,7 +90,7 @@ def problems_with_blame(scenario: Scenario, finding: dict[str, Any], source: Pat
     if scenario.blame == "exact" and not origin.get("exact"):
         yield "the answer is not exact"
     named = finding.get("suspects", []) if scenario.blame != "line" and not origin.get("exact") else [origin]
-    place = (source.name, line_of(source, scenario.case))
+    place = (source.name, line_of(source, scenario.mark or scenario.case))
     if not any(
         (Path(one.get("file", "")).name, one.get("line")) == place and scenario.kernel in one.get("kernel", "")
         for one in named
