@@ -170,7 +170,9 @@ private:
         };
         if (has_hash(slot) || is_listed(shorts_) || is_listed(longs_) || is_listed(shared_)) return;
         for (const LongPart& other : longs_.entries()) {
-            if (read(other.slot) == read(slot)) return shared_.add({slot, other.slot});
+            if (read(other.slot) != read(slot)) continue;
+            shared_.add({slot, other.slot});
+            return;
         }
         const PythonString string = string_at<OwnMemory>(layout_, read(slot));
         const std::size_t size = string.length * string.width;
@@ -179,7 +181,8 @@ private:
             // Its kind comes first: a string of the same length in narrower characters ends sooner.
             add_long(slot, read(slot) + layout_.string_state(), 1, 1);
         } else if (size < sizeof(ShortText::bytes)) {
-            return shorts_.add({slot, start_of_text(slot, layout_.ascii_header)});
+            shorts_.add({slot, start_of_text(slot, layout_.ascii_header)});
+            return;
         }
         add_long(slot, string.data, size, size);
     }
