@@ -81,8 +81,10 @@ void follow_capture(const StreamPointer& stream, Action action) {
     });
     const std::pair key(stream->capture->id, stream);
     Node* const last = last_node(*stream);
-    if (last == nullptr)
-        return kept.try_emplace(key, Kept{new_id()}).first->second.actions.push_back(std::move(action));
+    if (last == nullptr) {
+        kept.try_emplace(key, Kept{new_id()}).first->second.actions.push_back(std::move(action));
+        return;
+    }
     if (auto entry = kept.extract(key)) {
         Node* first = last;
         while (first->dependencies.size() == 1 && first->dependencies.front()->id > entry.mapped().since &&

@@ -172,7 +172,7 @@ Status cudnnBackendSetAttribute(Descriptor* descriptor, int name, int type, std:
             if (given == nullptr) return refuse(null_pointer, "a descriptor is null");
             value.descriptors.push_back(std::make_shared<Descriptor>(*given));
         }
-    } else {
+    } else if (count > 0) {
         const auto* bytes = static_cast<const std::byte*>(elements);
         value.bytes.assign(bytes, bytes + static_cast<std::size_t>(count) * width_of(type));
     }

@@ -23,9 +23,7 @@ bool uses_shared_memory() { return is_disabled("NCCL_P2P_DISABLE") && !is_disabl
 bool uses_sockets() { return is_disabled("NCCL_P2P_DISABLE") && is_disabled("NCCL_SHM_DISABLE"); }
 
 // Each rank locks the byte with its number for as long as it lives.
-struct flock byte_of(int rank) {
-    return {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = rank, .l_len = 1};
-}
+struct flock byte_of(int rank) { return {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = rank, .l_len = 1}; }
 
 template <typename Condition>
 void wait_until(Condition condition) {

@@ -194,7 +194,7 @@ void end(const at::RecordFunction& call, at::ObserverContext* context) {
     if (frame.stream) {
         frame.note_own_work();
         if (frame.has_own_work && frame.exceptions == std::uncaught_exceptions()) repeat(call, frame);
-        if (frame.trust_taken) driver->follow(*frame.stream, [taken = frame.trust_taken] { taken->reset(); });
+        if (frame.trust_taken) driver->follow(*frame.stream, [taken = frame.trust_taken] { *taken = nullptr; });
     } else {
         distrust_allocation(call);
     }
