@@ -151,8 +151,12 @@ Result ncclGroupEnd() {
     std::vector<std::thread> joining;
     for (const auto& work : std::exchange(grouped_joins, {})) joining.emplace_back([&, work] { keep_failure(work()); });
     for (std::thread& thread : joining) thread.join();
-    for (const Batch& batch : std::exchange(grouped_batches, {}))
-        keep_failure(batch.communicator->launch(batch.tasks, batch.stream));
+    const std::vector<Batch> batches = std::exchange(grouped_batches, {});
+    // A group's set-up calls CUDA on each of its GPUs before the first launch, and so meets a fault on any of them.
+    const auto is_alive = [](const Batch& batch) { return batch.communicator->is_gpu_alive(); };
+    if (batches.size() > 1 && !std::ranges::all_of(batches, is_alive))
+        return warn(unhandled_cuda_error, "Cuda failure");
+    for (const Batch& batch : batches) keep_failure(batch.communicator->launch(batch.tasks, batch.stream));
     return result;
 }
 

@@ -184,6 +184,15 @@ Result Communicator::launch(const std::vector<Task>& tasks, CUstream stream) {
     return is_launched ? success : cuda_failure();
 }
 
+bool Communicator::is_gpu_alive() const {
+    backdoor().run_due_work(device_);
+    std::size_t free = 0, total = 0;
+    DRIVER(cuCtxPushCurrent)(context_);
+    const bool is_alive = DRIVER(cuMemGetInfo)(&free, &total) == CUDA_SUCCESS;
+    DRIVER(cuCtxPopCurrent)(nullptr);
+    return is_alive;
+}
+
 void Communicator::finish() const {
     wait_until([&] {
         return queue_ == nullptr || !queue_->is_busy() || error_ != success || !backdoor().run_due_work(device_);

@@ -29,6 +29,8 @@ public:
     // Returns once its kernels have ended, or cannot.
     void finish() const;
 
+    bool is_gpu_alive() const;
+
     int size() const { return size_; }
     int rank() const { return rank_; }
     int device() const { return device_; }
