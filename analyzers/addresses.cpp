@@ -55,8 +55,8 @@ constexpr std::array<Offence, 4> offences{{
 std::string place_or_unknown(const std::optional<Frame>& place) { return place_of(Site{.user = place}); }
 
 std::span<const PointerArgument> pointers_of(const Culprit& culprit) {
-    if (culprit.candidates().size() != 1) return {};
-    return culprit.candidates().front().launch->pointers;
+    if (culprit.likeliest() == nullptr || culprit.is_copy()) return {};
+    return culprit.likeliest()->launch->pointers;
 }
 
 bool uses_caching_allocator(const Process& process) {
@@ -80,7 +80,9 @@ std::optional<Finding> analyze_pointers(const Evidence& evidence, const Culprit&
     for (const Offence& offence : offences) {
         const auto offends = [&](const PointerArgument& one) { return offence.is_shown_by(one, *evidence.fault); };
         const auto has_offender = [&](const Candidate& one) {
-            return std::ranges::any_of(one.launch->pointers, offends);
+            // A copy may be given host memory, another GPU's, or any amount.
+            const bool can_offend = !is_copy(one.launch->kernel.mangled) || &offence == &offences.front();
+            return can_offend && std::ranges::any_of(one.launch->pointers, offends);
         };
         const auto first = std::ranges::find_if(all.candidates(), has_offender);
         const bool is_overflow = &offence == &offences.back();
@@ -119,6 +121,7 @@ void describe_innocent_pointers(Draft& draft, const Evidence& evidence, const Cu
     }
     if (!rows.empty()) draft.finding().evidence.push_back(join(rows, "\n"));
     if (draft.finding().facts.contains("null_argument")) draft.fix("fix_null");
+    if (!rows.empty() && !evidence.fault->has_all_allocations) draft.evidence("lapse.allocations_lost");
     if (uses_caching_allocator(evidence.process)) draft.evidence("cached_frees");
 }
 

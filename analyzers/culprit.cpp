@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "analyzers/lapses.hpp"
 #include "analyzers/names.hpp"
 #include "analyzers/text.hpp"
 
@@ -51,6 +52,21 @@ bool keep_only(std::vector<Candidate>& candidates, const Predicate& predicate) {
     return true;
 }
 
+bool is_a_copy(const Candidate& candidate) { return candidate.kernel != nullptr && is_copy(candidate.kernel->mangled); }
+
+bool rarely_faults(const Candidate& candidate) {
+    return is_a_copy(candidate) || (candidate.kernel != nullptr && is_collective(candidate.kernel->mangled));
+}
+
+// The driver checks a copy's ranges at the call, so it goes astray only if their memory goes away. It runs none of
+// the program's code.
+bool is_innocent_copy(const Candidate& candidate, const Status& fault) {
+    constexpr int first_of_code = 714, last_of_code = 718;  // from a stack error to a bad program counter
+    if (!is_a_copy(candidate)) return false;
+    if (fault.code == status::illegal_address) return candidate.launch->has_sound_ends;
+    return fault.code == status::device_assert || (fault.code >= first_of_code && fault.code <= last_of_code);
+}
+
 bool names(const Assertion& assertion, const Candidate& candidate) {
     return candidate.kernel != nullptr && !assertion.function.empty() &&
            base_name(assertion.function) == base_name(demangle(candidate.kernel->mangled));
@@ -62,7 +78,13 @@ Culprit::Culprit(const Evidence& evidence)
     : evidence_(evidence),
       fault_(*evidence.fault),
       candidates_(candidates_in(fault_.suspects)),
-      list_is_complete_(fault_.history_is_complete) {
+      list_is_complete_(fault_.history_is_complete),
+      may_be_foreign_(is_shared_through_mps(evidence)) {
+    std::ranges::stable_partition(candidates_, std::not_fn(rarely_faults));
+    const auto is_innocent = [&](const Candidate& one) { return is_innocent_copy(one, fault_.status); };
+    // With nothing else left, the fault is of a kind that this reasoning does not know.
+    if (!keep_only(candidates_, std::not_fn(is_innocent)) && fault_.status.code == status::device_assert)
+        candidates_.clear();
     if (fault_.status.code != status::device_assert) return;
     if (evidence.output) use_assertions(evidence.output->assertions);
     use_scans();
@@ -79,6 +101,7 @@ void Culprit::use_assertions(const std::vector<Assertion>& assertions) {
             continue;
         keep_only(candidates_, may_be_it);
         assertion_ = &assertion;
+        may_be_foreign_ = false;
         return;
     }
     if (assertions.size() == 1) assertion_ = &assertions.front();
@@ -90,11 +113,21 @@ void Culprit::use_scans() {
 }
 
 const Candidate* Culprit::exact() const {
-    const bool is_alone = candidates_.size() == 1 && list_is_complete_ && !is_guess_;
+    const bool is_alone = candidates_.size() == 1 && list_is_complete_ && !is_guess_ && !may_be_foreign_;
     if (!is_alone) return nullptr;
     const Candidate& only = candidates_.front();
+    if (is_a_copy(only) && !only.launch->has_returned) return nullptr;
     return only.kernel != nullptr && (!only.kernel->mangled.empty() || only.site->user) ? &only : nullptr;
 }
+
+const Candidate* Culprit::likeliest() const {
+    if (candidates_.empty() || !list_is_complete_) return nullptr;
+    const bool stands_out =
+        candidates_.size() == 1 || (!rarely_faults(candidates_[0]) && rarely_faults(candidates_[1]));
+    return stands_out ? &candidates_.front() : nullptr;
+}
+
+bool Culprit::is_copy() const { return !candidates_.empty() && std::ranges::all_of(candidates_, is_a_copy); }
 
 void Culprit::prefer(const std::function<bool(const Candidate&)>& fits) {
     const std::size_t before = candidates_.size();
@@ -103,15 +136,15 @@ void Culprit::prefer(const std::function<bool(const Candidate&)>& fits) {
 }
 
 Draft Culprit::draft(const std::string& cause, Confidence confidence) const {
-    Draft draft(cause, confidence);
+    Draft draft(cause, may_be_foreign_ ? std::max(confidence, Confidence::likely) : confidence);
     Finding& finding = draft.finding();
     const auto in_first_launch = [&](const Candidate& candidate) {
         return candidate.launch == candidates_.front().launch;
     };
-    if (candidates_.size() == 1 && list_is_complete_) {
-        const Candidate& only = candidates_.front();
-        finding.origin = {*only.site, only.kernel != nullptr ? only.kernel->name : "", only.launch->device,
-                          exact() != nullptr};
+    if (const Candidate* one = likeliest()) {
+        const bool has_place = one->site->user || !one->launch->graph;
+        finding.origin = {has_place ? *one->site : one->launch->site, one->kernel != nullptr ? one->kernel->name : "",
+                          one->launch->device, exact() != nullptr};
     } else if (!candidates_.empty() && list_is_complete_ &&
                std::all_of(candidates_.begin(), candidates_.end(), in_first_launch)) {
         finding.origin = {.site = candidates_.front().launch->site, .device = candidates_.front().launch->device};
@@ -129,10 +162,12 @@ Draft Culprit::draft(const std::string& cause, Confidence confidence) const {
                                         blames_memory ? draft.sentence("not_memory") : ""});
     }
     const bool has_name = exact() != nullptr && !finding.origin.kernel.empty();
-    draft.set("kernel", has_name ? "`" + finding.origin.kernel + "`" : "a kernel");
+    const char* unnamed = is_copy() ? "a copy" : "a kernel";
+    draft.set("kernel", has_name ? "`" + finding.origin.kernel + "`" : unnamed);
     // compute-sanitizer matches mangled names, which hold the base name as it is.
-    draft.set("kernel_filter",
-              has_name ? " --kernel-name " + shell_quoted("kns=" + base_name(finding.origin.kernel)) : "");
+    draft.set("kernel_filter", has_name && !is_copy()
+                                   ? " --kernel-name " + shell_quoted("kns=" + base_name(finding.origin.kernel))
+                                   : "");
     draft.set("status", describe(fault_.status));
     return draft;
 }
@@ -153,13 +188,16 @@ void Culprit::describe_graph(Draft& draft) const {
         draft.evidence("unknown_graph");
         return;
     }
-    draft.fact("graph_captured_at", place_of(launch.graph->capture)).fact("graph_kernels", kernels);
+    const bool is_built = launch.graph->is_built;
+    draft.fact(is_built ? "graph_instantiated_at" : "graph_captured_at", place_of(launch.graph->capture));
+    draft.fact("graph_kernels", kernels);
     if (kernels.size() > most_listed) {
         const std::string rest = std::to_string(kernels.size() - most_listed) + " more";
         kernels.resize(most_listed);
         kernels.push_back(rest);
     }
-    draft.set("listed", join(kernels)).evidence("graph");
+    draft.set("listed", join(kernels)).evidence(is_built ? "built_graph" : "graph");
+    if (!launch.graph->is_complete) draft.evidence("lapse.graph_in_part");
 }
 
 Finding Culprit::finish(Draft& draft) const {
@@ -172,25 +210,37 @@ Finding Culprit::finish(Draft& draft) const {
         std::any_of(fault_.consequences.begin(), fault_.consequences.end(),
                     [](const FailedCall& call) { return uses_cuda_codes(call.status.library); });
     if (!says_cuda_error) draft.evidence("context_fault");
-    if (exact() != nullptr) return draft.finding();
-
-    const bool is_one_replay = !origin.only_surfaced && !candidates_.empty() && candidates_.front().launch->graph;
-    if (!list_is_complete_) draft.evidence("history_lost");
-    if (candidates_.empty() && list_is_complete_) draft.evidence("no_suspects");
-    if (evidence_.process.markers_failed) {
-        draft.evidence("markers_failed");
-    } else if (evidence_.process.mode == Mode::async &&
-               std::ranges::any_of(candidates_, [](const auto& one) { return one.launch->lacks_marker; })) {
-        draft.evidence("markers_missing");
-    }
-    if (is_one_replay) {
-        draft.fix("run_without_graph");
-    } else if (evidence_.process.mode != Mode::sync) {
-        draft.fix("run_in_sync_mode");
-    } else if (candidates_.size() > 1) {
-        draft.evidence("overlapping_work");
-    }
+    if (const Candidate* one = likeliest()) explain_gaps(draft, evidence_, *one->launch);
+    if (exact() == nullptr) explain_suspects(draft);
+    explain_blind_spots(draft, evidence_);
     return draft.finding();
+}
+
+void Culprit::explain_suspects(Draft& draft) const {
+    if (likeliest() != nullptr && candidates_.size() > 1) {
+        std::vector<std::string> others;
+        for (const Candidate& other : std::span(candidates_).subspan(1)) {
+            if (std::ranges::count(others, name_of(other)) == 0) others.push_back(name_of(other));
+        }
+        draft.set("others", join(others)).evidence("lapse.rarely_faults");
+    }
+    if (!list_is_complete_) draft.evidence("lapse.history_lost");
+    if (candidates_.empty() && list_is_complete_ && !may_be_foreign_ && evidence_.process.layer_ahead.empty())
+        draft.evidence("lapse.no_suspects");
+    if (is_copy() && !candidates_.back().launch->has_returned) draft.evidence("lapse.copy_may_be_witness");
+    if (may_be_foreign_) draft.evidence("lapse.mps").fix("lapse.fix_mps");
+    const auto is_replayed = [](const Candidate& one) { return one.launch->graph.has_value(); };
+    if (std::ranges::any_of(candidates_, is_replayed) && (candidates_.size() > 1 || !may_be_foreign_))
+        draft.fix("run_without_graph");
+    std::vector<const Launch*> doubted;
+    for (const Candidate& candidate : candidates_in(fault_.suspects)) {
+        if (!is_innocent_copy(candidate, fault_.status) || is_copy()) doubted.push_back(candidate.launch);
+    }
+    if (std::ranges::any_of(doubted, [&](const Launch* one) { return one != doubted.front(); })) {
+        explain_doubt(draft, evidence_.process, doubted);
+    } else if (!list_is_complete_ && evidence_.process.mode != Mode::sync) {
+        draft.fix("run_in_sync_mode");
+    }
 }
 
 }  // namespace cudiag

@@ -26,6 +26,12 @@ public:
     // Null unless the evidence leaves no other.
     const Candidate* exact() const;
 
+    // The one candidate, or the one beside collectives and copies; else null.
+    const Candidate* likeliest() const;
+
+    // Whether no kernel is among the candidates.
+    bool is_copy() const;
+
     // Keeps the candidates that fit, if any does: a guess, so none of them is exact by it.
     void prefer(const std::function<bool(const Candidate&)>& fits);
 
@@ -39,12 +45,14 @@ private:
     void use_scans();
     void use_assertions(const std::vector<Assertion>& assertions);
     void describe_graph(Draft& draft) const;
+    void explain_suspects(Draft& draft) const;
 
     const Evidence& evidence_;
     const Fault& fault_;
     std::vector<Candidate> candidates_;
     const Assertion* assertion_ = nullptr;
     bool list_is_complete_;
+    bool may_be_foreign_;  // another program's
     bool is_guess_ = false;
 };
 

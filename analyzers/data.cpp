@@ -4,6 +4,7 @@
 #include "analyzers/catalogue.hpp"
 #include "analyzers/culprit.hpp"
 #include "analyzers/families.hpp"
+#include "analyzers/lapses.hpp"
 #include "analyzers/text.hpp"
 #include "analyzers/values.hpp"
 
@@ -30,17 +31,18 @@ bool may_have_broken(const AssertionRule& rule, const Candidate& candidate) {
     return candidate.kernel != nullptr && contains_any(candidate.kernel->mangled, rule.kernels);
 }
 
-// A copy that was only queued may never have run, unless its kernel is known to have started.
-const record::ValueScan* trusted_scan(const Culprit& culprit, const Process& process) {
+const record::ValueScan* trusted_scan(const Culprit& culprit) {
     const auto& candidates = culprit.candidates();
-    if (candidates.size() != 1 || (process.mode == Mode::async && culprit.exact() == nullptr)) return nullptr;
-    return candidates.front().launch->scan ? &*candidates.front().launch->scan : nullptr;
+    if (candidates.size() != 1) return nullptr;
+    const Launch& launch = *candidates.front().launch;
+    const bool is_confirmed = (launch.lapses & record::lapse::values_unconfirmed) == 0 || culprit.exact() != nullptr;
+    return launch.scan && is_confirmed ? &*launch.scan : nullptr;
 }
 
-Verdict judge(const Culprit& culprit, const Process& process) {
+Verdict judge(const Culprit& culprit) {
     const Candidate* exact = culprit.exact();
     if (exact != nullptr && !exact->launch->message.empty()) return {rule_for_text(exact->launch->message)};
-    const bool is_measured = exact != nullptr && trusted_scan(culprit, process) != nullptr;
+    const bool is_measured = exact != nullptr && trusted_scan(culprit) != nullptr;
     if (const Assertion* assertion = culprit.assertion()) {
         if (const AssertionRule* rule = rule_for_text(assertion->condition); rule != nullptr || !is_measured)
             return {rule};
@@ -71,11 +73,11 @@ std::string cause_by_caller(const AssertionRule& found, const Culprit& culprit) 
     return found.cause;
 }
 
-void describe_values(Draft& draft, const Culprit& culprit, const Process& process) {
+void describe_values(Draft& draft, const Culprit& culprit, const Evidence& evidence) {
     const std::string cause = draft.finding().cause;
     const auto& sentences = catalogue().causes.at(cause).sentences;
     const bool is_about_integers = sentences.contains("summary_limit");
-    const record::ValueScan* scan = trusted_scan(culprit, process);
+    const record::ValueScan* scan = trusted_scan(culprit);
     if (scan != nullptr && sentences.contains("summary_value") && is_about_integers == (scan->is_real == 0)) {
         describe_scan(draft, *scan);
         return;
@@ -88,20 +90,19 @@ void describe_values(Draft& draft, const Culprit& culprit, const Process& proces
         return;
     }
     describe_limit(draft, *limit);
-    if (process.mode == Mode::async && culprit.exact() != nullptr) draft.evidence("async_bound");
-    if (process.mode != Mode::sync && culprit.exact() != nullptr) draft.fix("run_for_value");
+    if (culprit.exact() != nullptr) explain_missing_value(draft, evidence, *culprit.exact()->launch);
 }
 
 }  // namespace
 
 Finding analyze_assertion(const Evidence& evidence) {
     Culprit culprit(evidence);
-    const Verdict verdict = judge(culprit, evidence.process);
+    const Verdict verdict = judge(culprit);
     if (verdict.rule != nullptr)
         culprit.prefer([&](const Candidate& one) { return may_have_broken(*verdict.rule, one); });
     Draft draft = culprit.draft(verdict.rule != nullptr ? cause_by_caller(*verdict.rule, culprit) : "device-assert",
                                 verdict.confidence);
-    describe_values(draft, culprit, evidence.process);
+    describe_values(draft, culprit, evidence);
 
     const bool has_value = draft.finding().facts.contains("position");
     if (const Candidate* exact = culprit.exact(); exact != nullptr && !exact->launch->message.empty()) {
@@ -117,13 +118,13 @@ Finding analyze_assertion(const Evidence& evidence) {
 }
 
 std::optional<Finding> analyze_unchecked_values(const Evidence& evidence, const Culprit& culprit) {
-    if (culprit.exact() == nullptr || trusted_scan(culprit, evidence.process) == nullptr) return std::nullopt;
+    if (culprit.exact() == nullptr || trusted_scan(culprit) == nullptr) return std::nullopt;
     const auto& rules = catalogue().assertions;
     const auto rule =
         std::ranges::find_if(rules, [&](const auto& one) { return may_have_broken(one, *culprit.exact()); });
     if (rule == rules.end()) return std::nullopt;
     Draft draft = culprit.draft(cause_by_caller(*rule, culprit), Confidence::likely);
-    describe_values(draft, culprit, evidence.process);
+    describe_values(draft, culprit, evidence);
     return culprit.finish(draft.evidence("unchecked"));
 }
 

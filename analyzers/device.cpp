@@ -159,7 +159,7 @@ std::vector<GpuProcess> other_users(const Machine& machine, const Gpu& gpu, int 
     std::vector<GpuProcess> users = machine.processes.value_or(std::vector<GpuProcess>());
     // The server of the multi-process service holds an exclusive GPU on behalf of all.
     std::erase_if(users, [&](const GpuProcess& user) {
-        return user.gpu_uuid != gpu.uuid || user.pid == own_pid || contains(user.name, "nvidia-cuda-mps");
+        return user.gpu_uuid != gpu.uuid || user.is(own_pid) || contains(user.name, "nvidia-cuda-mps");
     });
     return users;
 }
@@ -185,6 +185,7 @@ void describe_busy_gpu(Draft& draft, const Evidence& evidence, std::size_t ordin
     if (!users.empty()) {
         const GpuProcess& user = users.front();
         draft.fact("holder_pid", std::int64_t{user.pid}).set("named", user.name.empty() ? "" : " (" + user.name + ")");
+        if (user.has_foreign_id) draft.set("named", draft.sentence("of_host"));
         draft.set("holding", user.used_bytes ? ", with " + byte_size(*user.used_bytes) : "").evidence("holder");
     }
     if (is_prohibited) draft.evidence("mode_is_prohibited");
@@ -193,7 +194,7 @@ void describe_busy_gpu(Draft& draft, const Evidence& evidence, std::size_t ordin
     while (std::ranges::find(busy, idle) != busy.end()) ++idle;
     if (installed_gpu(machine, idle) != nullptr)
         draft.fact("use_ordinal", static_cast<std::int64_t>(idle)).fix("fix_idle");
-    if (!is_prohibited) draft.fix("fix_wait");
+    if (!is_prohibited) draft.fix(users.front().has_foreign_id ? "fix_wait_for_host" : "fix_wait");
     draft.fix("fix_mode");
 }
 

@@ -31,7 +31,7 @@ std::vector<GpuProcess> neighbours(const Evidence& evidence, const FailedCall& c
     if (!gpus || device >= gpus->size() || (call.device < 0 && gpus->size() > 1)) return {};
     std::vector<GpuProcess> others = evidence.machine.processes.value_or(std::vector<GpuProcess>());
     std::erase_if(others, [&](const GpuProcess& one) {
-        return one.gpu_uuid != (*gpus)[device].uuid || one.pid == evidence.process.pid;
+        return one.gpu_uuid != (*gpus)[device].uuid || one.is(evidence.process.pid);
     });
     std::ranges::stable_sort(others, std::ranges::greater(), &GpuProcess::used_bytes);
     return others;
@@ -89,13 +89,15 @@ void describe_neighbours(Draft& draft, const std::vector<GpuProcess>& others) {
     std::vector<std::string> rows;
     for (const GpuProcess& process : std::span(others).first(std::min(others.size(), most_rows))) {
         draft.set("pid", process.pid).set("name", process.name.empty() ? "name hidden" : process.name);
+        if (process.has_foreign_id) draft.set("name", draft.sentence("memory.foreign_id"));
         rows.push_back(draft.set("bytes", process.used_bytes ? byte_size(*process.used_bytes) : "an unknown amount")
                            .sentence("memory.process_row"));
     }
     draft.fact("other_processes", rows)
         .fact("others_bytes", as_fact(sum_of(others)))
         .set("others", byte_size(sum_of(others)));
-    draft.set("rows", join(rows, "\n")).set("pid", others.front().pid).evidence("memory.others");
+    draft.set("rows", join(rows, "\n")).set("pid", others.front().pid);
+    draft.evidence(others.front().has_foreign_id ? "memory.others_or_this" : "memory.others");
 }
 
 void describe_fragments(Draft& draft, const MemoryFigures& figures, const Process& process) {
@@ -107,6 +109,21 @@ void describe_fragments(Draft& draft, const MemoryFigures& figures, const Proces
     const bool is_expandable = std::ranges::any_of(
         process.variables, [](const auto& one) { return contains(one.second, "expandable_segments:True"); });
     draft.fix(is_expandable ? "fix_order" : "fix");
+}
+
+// Something other than the GPU said no.
+bool would_have_fitted(const FailedCall& call, std::optional<std::uint64_t> request) {
+    return request && call.free_bytes > little_room && *request < call.free_bytes - little_room;
+}
+
+Finding describe_refusal(const Process& process, const FailedCall& call, std::uint64_t request) {
+    Draft draft("out-of-memory", Confidence::likely, call);
+    draft.fact("requested_bytes", as_fact(request)).set("request", byte_size(request));
+    describe_room(draft.set("device", std::max(call.device, 0)).summary("summary_refused"), call);
+    const std::string& layer = process.layer_ahead.empty() ? process.layer_beneath : process.layer_ahead;
+    if (layer.empty()) return draft.fix("fix_limit").finding();
+    draft.fact("layer", layer).set("layer", std::string(file_name(layer)));
+    return draft.evidence("layer").fix("fix_quota").finding();
 }
 
 void suggest_making_room(Draft& draft, const FailedCall& call, std::uint64_t request) {
@@ -136,6 +153,7 @@ std::optional<Finding> analyze_memory(const Evidence& evidence, const FailedCall
     if (!is_proved && (!hints_at_memory || !is_nearly_full)) return std::nullopt;
 
     const auto request = requested_bytes(call);
+    if (is_proved && would_have_fitted(call, request)) return describe_refusal(evidence.process, call, *request);
     const std::vector<GpuProcess> others = neighbours(evidence, call);
     const auto elsewhere = held_elsewhere(call, others, request.value_or(0));
     const MemoryFigures* fragmented = elsewhere ? nullptr : fragmented_figures(evidence);
@@ -152,7 +170,7 @@ std::optional<Finding> analyze_memory(const Evidence& evidence, const FailedCall
     if (is_measured) describe_room(draft, call);
     if (!others.empty()) describe_neighbours(draft, others);
     if (is_measured && hints_at_memory) draft.evidence("memory.no_earlier_fault");
-    if (elsewhere) return draft.fix(others.empty() ? "fix" : "fix_process").finding();
+    if (elsewhere) return draft.fix(others.empty() || others.front().has_foreign_id ? "fix" : "fix_process").finding();
     if (fragmented != nullptr) return draft.finding();
     suggest_making_room(draft, call, request.value_or(0));
     return draft.finding();

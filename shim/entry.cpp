@@ -10,13 +10,11 @@
 
 #include <pthread.h>
 
-#include "gpu/captures.hpp"
 #include "gpu/devices.hpp"
 #include "gpu/driver_api.hpp"
 #include "gpu/failures.hpp"
 #include "gpu/launches.hpp"
-#include "gpu/markers.hpp"
-#include "gpu/streams.hpp"
+#include "graphs/captures.hpp"
 #include "hooks/bindings.hpp"
 #include "hooks/loader_failures.hpp"
 #include "job/job.hpp"
@@ -25,6 +23,12 @@
 #include "process/settings.hpp"
 #include "record/writer.hpp"
 #include "stacks/native_stack.hpp"
+#include "streams/events.hpp"
+#include "streams/order.hpp"
+#include "streams/pages.hpp"
+#include "streams/staged_values.hpp"
+#include "streams/streams.hpp"
+#include "streams/waiting.hpp"
 
 namespace cudiag::shim {
 namespace {
@@ -48,7 +52,11 @@ void start_afresh_in_child() {
     reset_streams_after_fork();
     reset_captures_after_fork();
     reset_launches_after_fork();
-    reset_markers_after_fork();
+    reset_order_after_fork();
+    reset_events_after_fork();
+    reset_pages_after_fork();
+    reset_staged_values_after_fork();
+    reset_waiting_after_fork();
     reset_allocations_after_fork();
     reset_failures_after_fork();
     reset_job_after_fork();

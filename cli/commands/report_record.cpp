@@ -82,7 +82,8 @@ int report_record() {
     if (is_running) evidence.job.moment = Moment::running;
     const std::vector<Json> reports{report_of(evidence)};
     if (!is_running && announce(reports, folder, run)) return 0;
-    if (!is_running && !is_witness) return 0;
+    // A library that probes its kernels has the shim ask too, and the process may be healthy.
+    if (is_running ? member(reports.front(), "findings").empty() : !is_witness) return 0;
     try {
         if (is_for_run && !is_running && !has_job_failed) {
             folder.add(reports, run);

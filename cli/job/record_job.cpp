@@ -22,7 +22,7 @@ class JobReader {
 public:
     JobReader(const RecordView& view, RecordSites& sites) : view_(view), job_(view.data().job), sites_(sites) {
         for (const record::Collective& one : job_.collectives) {
-            if (one.position != 0 && one.stream < job_.reached.size()) history_.push_back(&one);
+            if (one.position != 0 && one.stream < view.data().streams.size()) history_.push_back(&one);
         }
         std::ranges::sort(history_, {}, &record::Collective::position);
     }
@@ -46,7 +46,7 @@ public:
     std::optional<Frame> last_launch() {
         for (const record::Launch& launch : std::views::reverse(view_.launches())) {
             const std::string kernel = view_.text(launch.kernel);
-            if (!contains(kernel, "nccl")) return place_of(launch.site, kernel);
+            if (!is_collective(kernel) && !is_copy(kernel)) return place_of(launch.site, kernel);
         }
         return std::nullopt;
     }
@@ -61,8 +61,7 @@ private:
     }
 
     bool has_finished(const record::Collective& one) const {
-        const std::uint64_t completed = view_.data().streams[one.stream].completed;
-        return one.ticket != 0 && one.ticket <= std::max(completed, job_.reached[one.stream]);
+        return one.ticket != 0 && one.ticket <= view_.data().streams[one.stream].completed;
     }
 
     Collective collective(const record::Collective& one, bool finished) {

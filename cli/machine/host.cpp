@@ -10,6 +10,7 @@
 
 #include "analyzers/hardware.hpp"
 #include "analyzers/text.hpp"
+#include "cli/sources/nvml.hpp"
 
 namespace cudiag {
 namespace {
@@ -122,6 +123,7 @@ std::optional<std::vector<Xid>> read_xids(std::int64_t since_epoch_ms) {
         const auto time = xid ? milliseconds_since_boot(line) : std::nullopt;
         if (!xid || !time || xids.size() == most_xids) continue;
         const std::int64_t age = now_ms<std::chrono::steady_clock>() - *time;
+        if (!shares_host_process_ids()) xid->pid = 0;
         xid->seconds_ago = std::max<std::int64_t>(age, 0) / 1000;
         if (now_ms<std::chrono::system_clock>() - age + clock_error_ms >= since_epoch_ms) xids.push_back(*xid);
     }

@@ -185,7 +185,8 @@ NvmlReport read_nvml_answers(const Answers& answers) {
         for (const nlohmann::json& process : told["processes"]) {
             const std::uint64_t used = process.value("used", not_available);
             report.processes->push_back({gpu.uuid, process.value("pid", 0), process.value("name", ""),
-                                         used != not_available ? std::optional(used) : std::nullopt});
+                                         used != not_available ? std::optional(used) : std::nullopt,
+                                         !shares_host_process_ids()});
         }
     }
     return report;

@@ -1,6 +1,7 @@
 #include "cli/sources/record_calls.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "analyzers/names.hpp"
@@ -40,6 +41,7 @@ public:
     Fault fault(const record::Failure& first) {
         Fault fault{.status = status_of(Library::runtime, first.context_status), .consequences = consequences(first)};
         fault.pageable_is_legal = view_.data().memory.pageable_is_legal != 0;
+        fault.has_all_allocations = view_.data().memory.lost_count == 0;
         // A launch can only be for the current context, but a wait may be for another GPU's stream.
         Suspects suspects = find_suspects(history(), view_.data().streams, first.is_launch != 0 ? first.context : 0);
         std::map<std::array<record::Ref, 5>, std::size_t> positions;
@@ -48,6 +50,7 @@ public:
                                  recorded.scan};
             if (const auto known = positions.find(key); known != positions.end()) {
                 ++fault.suspects[known->second].repeats;
+                fault.suspects[known->second].lapses |= recorded.lapses;
             } else if (positions.size() < most_suspects) {
                 positions[key] = fault.suspects.size();
                 fault.suspects.push_back(launch(recorded));
@@ -84,7 +87,10 @@ private:
             static_cast<std::size_t>(std::partition_point(all.begin(), all.end(), before_fault) - all.begin()));
     }
 
-    Kernel kernel(record::Ref ref) const { return kernel_from_symbol(view_.text(ref)); }
+    Kernel kernel(record::Ref ref) const {
+        const std::string name = view_.text(ref);
+        return kernel_from_symbol(is_copy(name) ? documented_name(name) : name);
+    }
 
     // The failure and those beneath it, outermost first.
     std::vector<const record::Failure*> layers(const record::Failure& outer) const {
@@ -117,16 +123,28 @@ private:
         }
         const auto earlier =
             std::find_if(view_.launches().rbegin(), view_.launches().rend(), [&](const record::Launch& one) {
-                return one.number < launch.number && one.site.python != 0 && one.thread != launch.thread;
+                return one.number < launch.number && one.site.python != 0 && one.thread != launch.thread &&
+                       one.work != record::Work::copy;
             });
         return earlier != view_.launches().rend() && calls_autograd(sites_.python_stack(earlier->site.python))
                    ? earlier->site.python
                    : 0;
     }
 
+    // DataParallel runs each replica in a thread of its own, after copying the inputs from the calling thread.
+    record::Ref replicas_caller() const {
+        std::set<record::Ref> seen;
+        for (const record::Launch& one : std::views::reverse(history())) {
+            if (seen.insert(one.site.python).second && calls_replicas(sites_.python_stack(one.site.python)))
+                return one.site.python;
+        }
+        return 0;
+    }
+
     template <typename FindCaller>
     Site site(record::Site recorded, const std::string& kernel, FindCaller find_caller) {
         Site site = sites_.site(recorded, kernel);
+        if (is_replica_thread(site.python)) return sites_.site(recorded, kernel, replicas_caller());
         if (recorded.python != 0 || site.autograd_node.empty()) return site;
         return sites_.site({recorded.native, find_caller()}, kernel);
     }
@@ -189,7 +207,7 @@ private:
     Graph graph(record::Ref ref) {
         const auto recorded = view_.value<record::Graph>(ref);
         if (!recorded) return {};
-        Graph graph{.capture = sites_.site(recorded->capture)};
+        Graph graph{.capture = sites_.site(recorded->capture), .is_built = recorded->is_built != 0};
         for (const auto& held : view_.list<record::CapturedKernel>(recorded->kernels)) {
             const Kernel named = kernel(held.kernel);
             graph.kernels.push_back({named, sites_.site(held.site, named.mangled)});
@@ -208,9 +226,11 @@ private:
                       .finished = has_finished(recorded, view_.data().streams),
                       .scan = view_.value<record::ValueScan>(recorded.scan)};
         launch.site = site(recorded.site, launch.kernel.mangled, [&] { return backward_before(recorded); });
-        launch.lacks_marker = recorded.has_marker == 0 && recorded.state != record::LaunchState::issuing;
+        launch.has_marker = recorded.has_marker != 0;
+        launch.has_returned = recorded.state != record::LaunchState::issuing;
+        launch.lapses = recorded.lapses;
         if (recorded.index_limit >= 0) launch.index_limit = recorded.index_limit;
-        if (recorded.is_graph != 0) launch.graph = graph(recorded.graph);
+        if (recorded.work == record::Work::graph) launch.graph = graph(recorded.graph);
         return launch;
     }
 

@@ -37,31 +37,37 @@ bool is_in_use(const fs::path& record_file) {
 
 std::uint64_t launches_in(std::span<const record::Stream> streams) {
     std::uint64_t count = 0;
-    for (const record::Stream& stream : streams) count += stream.enqueued;
+    for (const record::Stream& stream : streams) count += stream.kernels;
     return count;
 }
 
 std::optional<Pulse> read_pulse(const fs::path& record_file) {
     const Descriptor file(open(record_file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-    record::Header header{};
-    const auto job = std::make_unique<record::Job>();
-    constexpr ssize_t job_head = offsetof(record::Job, reached);
-    if (pread(file.get(), &header, sizeof header, 0) != sizeof header || header.magic != record::magic ||
-        pread(file.get(), job.get(), job_head, offsetof(record::Record, job)) != job_head)
-        return std::nullopt;
-    std::vector<record::Stream> streams(std::min<std::size_t>(header.stream_count, job->reached.size()));
-    if (pread(file.get(), streams.data(), streams.size() * sizeof streams[0], offsetof(record::Record, streams)) < 0)
-        return std::nullopt;
-    return Pulse{.launches = launches_in(streams),
-                 .collectives = job->collective_count + job->communicator_count,
-                 .counts_collectives = job->collective_count != 0 && job->has_captured == 0,
+    const auto read = [&](std::span<char> into, std::size_t offset) {
+        const ssize_t size = pread(file.get(), into.data(), into.size(), static_cast<off_t>(offset));
+        return static_cast<std::size_t>(std::max<ssize_t>(size, 0));
+    };
+    LoadedRecord loaded;
+    try {
+        loaded = load_record(read, std::array{record::Part::streams, record::Part::job});
+    } catch (const UserError&) {
+        return std::nullopt;  // its process is only beginning it
+    }
+    const record::Header& header = loaded.data->header;
+    const record::Job& job = loaded.data->job;
+    return Pulse{.launches = launches_in(loaded.data->streams),
+                 .collectives = job.collective_count + job.communicator_count,
+                 .counts_collectives = job.collective_count != 0 && job.has_captured == 0,
                  .is_alive = header.ending == record::Ending::unknown && is_locked(record_file),
-                 .is_member = job->is_member != 0,
+                 .is_member = job.is_member != 0,
                  .has_failures = header.failure_count != 0,
                  .has_fault = header.has_fault != 0};
 }
 
-RecordView read_record(int descriptor) { return RecordView(read_from(descriptor, sizeof(record::Record))); }
+RecordView read_record(int descriptor) {
+    constexpr std::size_t largest = 64 << 20;  // a later release's may have more sections
+    return RecordView(read_from(descriptor, largest));
+}
 
 RecordView read_record(const fs::path& record_file) {
     const Descriptor file(open(record_file.c_str(), O_RDONLY | O_CLOEXEC));

@@ -27,7 +27,7 @@ Machine recorded_machine(const RecordView& view) {
     for (const record::Device& device :
          std::span(devices).first(std::min(devices.size(), static_cast<std::size_t>(header.device_count)))) {
         const int arch = std::clamp(device.major, 0, 99) * 10 + std::clamp(device.minor, 0, 9);
-        machine.visible->push_back({view.text(device.name), uuid_text(device.uuid), arch});
+        machine.visible->push_back({view.text(device.name), uuid_text(device.uuid), arch, device.uses_mps != 0});
     }
     return machine;
 }

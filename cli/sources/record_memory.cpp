@@ -14,6 +14,7 @@ using record::MemoryKind;
 
 // The names and types of the parameters whose bits are set.
 std::vector<PointerArgument> parameters_of(const Kernel& kernel, unsigned bits) {
+    if (is_copy(kernel.mangled)) return {{"the destination"}, {"the source"}};
     if (bits == 0) return {{"matrix A"}, {"the second operand"}, {"the result"}};
     const std::string signature = demangle(kernel.mangled);
     const TrailingList list(signature);
@@ -85,6 +86,15 @@ void MemoryMap::read_arguments(const record::Launch& recorded, Launch& launch) {
         pointers[index].address = kept->pointers[index];
         launch.pointers.push_back(look_up(pointers[index], kept->memory_events, recorded.device));
     }
+    const record::Failure* fault = view_.fault();
+    const auto was_there_throughout = [&](const PointerArgument& then) {
+        const auto now = look_up({.address = then.address}, fault->memory_events, recorded.device).allocation;
+        if (!then.allocation) return then.is_pageable;
+        // A range can span several mappings, and only its first is looked up.
+        return now && !now->is_freed && !then.allocation->is_freed && now->kind != MemoryKind::mapped;
+    };
+    launch.has_sound_ends = recorded.work == record::Work::copy && fault != nullptr && !launch.pointers.empty() &&
+                            std::ranges::all_of(launch.pointers, was_there_throughout);
 }
 
 std::vector<PointerArgument> MemoryMap::pointers_of(const record::Failure& failure, const std::string& function) {

@@ -58,7 +58,11 @@ Process read_process(const RecordView& view, const RecordSites& sites) {
                     .python_version = view.text(header.python_version),
                     .started_ms = header.started_ms,
                     .mode = header.mode,
-                    .markers_failed = header.markers_failed != 0,
+                    .deadline_ms = header.deadline_ms,
+                    .scan_mib = header.scan_mib,
+                    .layer_ahead = view.text(header.layer_ahead),
+                    .layer_beneath = view.text(header.layer_beneath),
+                    .has_unknown_python = header.has_unknown_python != 0,
                     .forked_after_init = header.forked_after_init != 0,
                     .ending = header.ending,
                     .ending_code = header.ending_code};

@@ -79,8 +79,9 @@ void RecordSites::present(Frame& frame) {
     frame.file = path.string().starts_with(folder) ? path.string().substr(folder.size()) : path.string();
 }
 
-Site RecordSites::site(record::Site recorded, const std::string& kernel) {
+Site RecordSites::site(record::Site recorded, const std::string& kernel, record::Ref python_caller) {
     Site site{.python = python_stack(recorded.python), .native = native_stack(recorded.native)};
+    std::ranges::move(python_stack(python_caller), std::back_inserter(site.python));
     site.user = find_user_frame(site, kernel.empty() ? kernel_of_stub(site.native) : kernel);
     if (site.user) present(*site.user);
     site.autograd_node = find_autograd_node(site.native);

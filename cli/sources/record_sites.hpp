@@ -10,7 +10,8 @@ class RecordSites {
 public:
     RecordSites(const RecordView& view, Symbolizer& symbolizer);
 
-    Site site(record::Site recorded, const std::string& kernel = "");
+    // `python_caller` is the stack of a thread that this one works for.
+    Site site(record::Site recorded, const std::string& kernel = "", record::Ref python_caller = 0);
 
     // The user's line, but for an object's own allocation or free, the line where that object is made or ends.
     std::optional<Frame> owner_of_memory(record::Site recorded);

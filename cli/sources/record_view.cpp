@@ -1,24 +1,19 @@
 #include "cli/sources/record_view.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
-#include "cli/system.hpp"
 #include "cudiag/hash.hpp"
 
 namespace cudiag {
 
-RecordView::RecordView(std::string_view bytes)
-    : record_(std::make_unique<record::Record>()), is_cut_(bytes.size() < sizeof(record::Record)) {
-    if (!bytes.empty()) std::memcpy(record_.get(), bytes.data(), std::min(bytes.size(), sizeof *record_));
+RecordView::RecordView(std::string_view bytes) {
+    LoadedRecord loaded = load_record([&](std::span<char> into, std::size_t offset) {
+        return bytes.substr(std::min(offset, bytes.size())).copy(into.data(), into.size());
+    });
+    record_ = std::move(loaded.data);
+    is_cut_ = loaded.is_cut;
+    is_damaged_ = loaded.is_damaged;
     record::Header& head = record_->header;
-    if (head.magic != record::magic) throw UserError("it is not a cudiag record");
-    if (bytes.size() < sizeof head) throw UserError("the record is cut short within its header");
-    if (head.version != record::format_version) {
-        throw UserError(fmt::format("the record has format {}, and this cudiag reads format {}", head.version,
-                                    record::format_version));
-    }
     if (head.mode > Mode::off || head.ending > record::Ending::signalled ||
         head.stream_count > record_->streams.size()) {
         is_damaged_ = true;
@@ -27,18 +22,14 @@ RecordView::RecordView(std::string_view bytes)
         head.stream_count = 0;
     }
 
-    const auto is_whole = [&](const auto& entry) {
-        return reinterpret_cast<const char*>(&entry + 1) <=
-               reinterpret_cast<const char*>(record_.get()) + std::min(bytes.size(), sizeof *record_);
-    };
-    has_fault_ = is_whole(record_->fault) && accept(record_->fault) && is_sticky(record_->fault.context_status);
+    has_fault_ = accept(record_->fault) && is_sticky(record_->fault.context_status);
     if (head.has_fault != 0 && !has_fault_ && !is_cut_) is_damaged_ = true;
     for (const record::Failure& failure : record_->failures) {
-        if (is_whole(failure) && accept(failure)) failures_.push_back(failure);
+        if (accept(failure)) failures_.push_back(failure);
     }
     for (std::size_t slot = 0; slot < record_->launches.size(); ++slot) {
         const record::Launch& launch = record_->launches[slot];
-        if (is_whole(launch) && accept(launch, slot)) launches_.push_back(launch);
+        if (accept(launch, slot)) launches_.push_back(launch);
     }
     std::sort(failures_.begin(), failures_.end(), [](const auto& a, const auto& b) { return a.first < b.first; });
     std::sort(launches_.begin(), launches_.end(), [](const auto& a, const auto& b) { return a.number < b.number; });
@@ -55,7 +46,7 @@ bool RecordView::accept(const record::Failure& failure) {
 bool RecordView::accept(const record::Launch& launch, std::size_t slot) {
     if (launch.number == 0) return false;
     const bool is_sound = launch.number % record_->launches.size() == slot && launch.stream < record_->streams.size() &&
-                          launch.state <= record::LaunchState::replaced;
+                          launch.state <= record::LaunchState::replaced && launch.work <= record::Work::copy;
     is_damaged_ = is_damaged_ || !is_sound;
     return is_sound;
 }

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "cudiag/record.hpp"
+#include "cli/sources/record_formats.hpp"
 
 namespace cudiag {
 
@@ -31,10 +31,14 @@ public:
         return values;
     }
 
+    // One from another release may have fewer or more members.
     template <typename T>
     std::optional<T> value(record::Ref ref) const {
-        const std::vector<T> values = list<T>(ref);
-        return values.size() == 1 ? std::optional(values.front()) : std::nullopt;
+        const std::string_view bytes = blob(ref);
+        if (bytes.empty()) return std::nullopt;
+        T value{};
+        std::memcpy(&value, bytes.data(), std::min(bytes.size(), sizeof value));
+        return value;
     }
 
     // The whole entries, oldest first.
@@ -51,11 +55,11 @@ private:
     bool accept(const record::Failure& failure);
     bool accept(const record::Launch& launch, std::size_t slot);
 
-    std::unique_ptr<record::Record> record_;
+    LoadedRecord::Pointer record_{nullptr, std::free};
     std::vector<record::Failure> failures_;
     std::vector<record::Launch> launches_;
     bool has_fault_ = false;
-    bool is_cut_;
+    bool is_cut_ = false;
     mutable bool is_damaged_ = false;
 };
 

@@ -10,14 +10,16 @@ using record::LaunchState;
 
 // Of a stream's unfinished launches that the history holds.
 struct Tally {
-    std::uint64_t count = 0;
+    std::uint64_t count = 0;  // of their tickets, and of the unfinished ones between that went to no launch
     std::uint64_t newest_ticket = 0;
 };
 
-bool in_context(std::uint64_t own, std::uint64_t wanted) { return own == 0 || wanted == 0 || own == wanted; }
+bool may_have_died(const record::Stream& stream, std::uint64_t own, std::uint64_t dead) {
+    return stream.spared == 0 && (own == 0 || dead == 0 || own == dead);
+}
 
 bool is_accounted_for(const record::Stream& stream, const Tally& tally) {
-    if (stream.completed >= stream.enqueued || tally.count >= stream.enqueued - stream.completed) return true;
+    if (stream.completed >= stream.last_launch || tally.count >= stream.last_launch - stream.completed) return true;
     // Launches after the newest one in the history were made once the fault had been seen.
     return stream.marked > stream.completed && tally.count != 0 &&
            tally.count == tally.newest_ticket - stream.completed;
@@ -38,14 +40,17 @@ Suspects find_suspects(std::span<const record::Launch> history, std::span<const 
     for (const record::Launch& launch : history) {
         const bool was_sent = launch.state == LaunchState::issuing || launch.state == LaunchState::queued;
         if (!was_sent || has_finished(launch, streams)) continue;
+        const record::Stream& stream = streams[launch.stream];
         Tally& tally = tallies[launch.stream];
-        if (launch.ticket != 0) ++tally.count;
+        if (launch.ticket != 0)
+            tally.count += 1 + std::min<std::uint64_t>(launch.skipped, launch.ticket - 1 - stream.completed);
         tally.newest_ticket = std::max(tally.newest_ticket, launch.ticket);
-        const bool may_have_started = launch.behind_marker <= streams[launch.stream].completed;
-        if (may_have_started && in_context(launch.context, context)) suspects.launches.push_back(launch);
+        const bool may_have_started = launch.behind_marker <= stream.completed;
+        if (may_have_started && may_have_died(stream, launch.context, context)) suspects.launches.push_back(launch);
     }
     for (std::size_t slot = 0; slot < streams.size(); ++slot) {
-        if (in_context(streams[slot].context, context) && !is_accounted_for(streams[slot], tallies[slot]))
+        if (may_have_died(streams[slot], streams[slot].context, context) &&
+            !is_accounted_for(streams[slot], tallies[slot]))
             suspects.is_complete = false;
     }
     return suspects;

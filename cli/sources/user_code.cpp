@@ -18,10 +18,27 @@ bool is_standard_python(const std::string& path) {
     return RE2::PartialMatch(path, standard) && package_folder(path).empty();
 }
 
+// Inductor names its files by a hash, wherever its cache lies, and compiles its launcher from a string.
+bool is_generated_by_pytorch(const Frame& frame) {
+    static const RE2 generated(R"(/torchinductor_|<eval_with_key>|/[a-z2-7]{2}/c[a-z2-7]{51}\.py$)", RE2::Latin1);
+    return RE2::PartialMatch(frame.file, generated) || (frame.file == "<string>" && frame.function == "launcher");
+}
+
 bool is_users_python(const Frame& frame) {
-    const bool is_generated = contains_any(frame.file, {"/torchinductor_", "<eval_with_key>"});
-    return !frame.file.empty() && !is_generated && !is_standard_python(frame.file) &&
+    return !frame.file.empty() && !is_generated_by_pytorch(frame) && !is_standard_python(frame.file) &&
            package_folder(frame.file).empty();
+}
+
+// torch.compile rewrites a function to call its compiled graph, and that call has the line of the `def`.
+std::vector<Frame> without_rewritten(const std::vector<Frame>& python) {
+    std::vector<Frame> kept;
+    bool is_graph_inside = false;
+    for (std::size_t index = 0; index < python.size(); ++index) {
+        const bool is_rewritten = is_graph_inside && python[index - 1].file.ends_with("torch/_dynamo/eval_frame.py");
+        if (!is_rewritten) kept.push_back(python[index]);
+        is_graph_inside = is_generated_by_pytorch(python[index]) || (is_graph_inside && !is_rewritten);
+    }
+    return kept;
 }
 
 bool is_interpreter(const Frame& frame) {
@@ -80,10 +97,11 @@ std::optional<Frame> first_of(const std::vector<Frame>& frames, Predicate predic
 std::optional<Frame> find_user_frame(const Site& site, const std::string& kernel) {
     const std::vector<Frame> native = native_callers(site, kernel);
     if (auto frame = first_of(native, [](const Frame& one) { return !one.file.empty(); })) return frame;
-    if (auto frame = first_of(site.python, is_users_python)) return frame;
+    if (auto frame = first_of(without_rewritten(site.python), is_users_python)) return frame;
     // With all of the program installed as packages, whatever calls PyTorch is the nearest thing.
     const auto is_application = [](const Frame& frame) {
-        return !is_standard_python(frame.file) && !package_folder(frame.file).ends_with("/torch");
+        return !is_standard_python(frame.file) && !is_generated_by_pytorch(frame) &&
+               !package_folder(frame.file).ends_with("/torch");
     };
     if (auto frame = first_of(site.python, is_application)) return frame;
     return first_of(native, [](const Frame&) { return true; });
@@ -116,6 +134,20 @@ bool calls_autograd(const std::vector<Frame>& python) {
         return frame.file.ends_with("torch/autograd/__init__.py") &&
                (frame.function == "backward" || frame.function == "grad");
     });
+}
+
+bool is_replica_thread(const std::vector<Frame>& python) {
+    return std::ranges::any_of(python,
+                               [](const Frame& frame) {
+                                   return frame.file.ends_with("torch/nn/parallel/parallel_apply.py") &&
+                                          frame.function == "_worker";
+                               }) &&
+           !calls_replicas(python);
+}
+
+bool calls_replicas(const std::vector<Frame>& python) {
+    return std::ranges::any_of(
+        python, [](const Frame& frame) { return frame.file.ends_with("torch/nn/parallel/data_parallel.py"); });
 }
 
 bool is_nvidia_library(std::string_view path) {

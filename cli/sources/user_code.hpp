@@ -19,6 +19,10 @@ std::string find_autograd_node(const std::vector<Frame>& native);
 // Whether this Python stack is inside backward() or grad().
 bool calls_autograd(const std::vector<Frame>& python);
 
+// Of a thread that DataParallel started, and of the one that started it.
+bool is_replica_thread(const std::vector<Frame>& python);
+bool calls_replicas(const std::vector<Frame>& python);
+
 bool is_nvidia_library(std::string_view path);
 
 // The folder of the installed Python package that holds `path`; empty if none does.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 namespace cudiag {
 
@@ -31,6 +32,18 @@ constexpr int unknown = 999;
 constexpr bool uses_cuda_codes(Library library) { return library == Library::driver || library == Library::runtime; }
 
 constexpr bool is_capture_error(int code) { return code >= 900 && code <= 908; }
+
+// ncclDevKernel_*, ncclSymkDevKernel_* and the older ncclKernel_*, mangled or not.
+constexpr bool is_collective(std::string_view kernel) {
+    const std::size_t start = kernel.find("nccl");
+    return start != std::string_view::npos && kernel.find("Kernel", start) < kernel.find('_', start);
+}
+
+// Copies and fills go by the names of their functions.
+constexpr bool is_copy(std::string_view work) {
+    return work.starts_with("cuMemcpy") || work.starts_with("cuMemset") || work.starts_with("cudaMemcpy") ||
+           work.starts_with("cudaMemset");
+}
 
 // After one of these, all work in the context fails until the process restarts.
 constexpr bool is_sticky(int code) {

@@ -1,20 +1,23 @@
 // What the shim writes while the program runs and `cudiag` reads afterwards: one fixed-size block.
-// A change to this layout needs a new `format_version` and a reader for the old one.
+// record_sections.hpp says how it may grow. Any other change needs a new `format_version`, and an upgrade.
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <string_view>
 #include <type_traits>
 
 #include "cudiag/api.hpp"
 #include "cudiag/record_job.hpp"
+#include "cudiag/record_lapses.hpp"
 #include "cudiag/record_memory.hpp"
+#include "cudiag/record_sections.hpp"
 
 namespace cudiag::record {
 
 constexpr std::array<char, 8> magic{'c', 'u', 'd', 'i', 'a', 'g', '\0', 'R'};
-constexpr std::uint32_t format_version = 1;
+constexpr std::uint32_t format_version = 2;
 
 // Records lie in the temporary folder as PREFIX...SUFFIX. A process holds flock() on its own while it lives.
 constexpr std::string_view file_prefix = "cudiag-";
@@ -49,9 +52,10 @@ struct CapturedKernel {
 };
 
 struct Graph {
-    Site capture;
-    Ref kernels;             // distinct CapturedKernels
-    std::uint32_t left_out;  // launches beyond what `kernels` can hold
+    Site capture;            // or where it was instantiated, if it `is_built`
+    Ref kernels;             // distinct CapturedKernels; a copy goes by the name of its function
+    std::uint32_t left_out;  // nodes beyond what `kernels` can hold, or that cannot be looked into
+    std::uint32_t is_built;  // node by node
 };
 
 struct LaunchShape {
@@ -66,6 +70,8 @@ enum class LaunchState : std::uint8_t {
     refused,   // the call failed, so nothing ran
     replaced,  // a library call whose own launches were recorded instead
 };
+
+enum class Work : std::uint8_t { kernel, graph, copy };
 
 struct Launch {
     // From 1, with gaps; 0 while the slot is being written. In order within a thread, and between threads
@@ -82,13 +88,16 @@ struct Launch {
     std::uint16_t stream;  // in Record::streams
     std::int8_t device;
     LaunchState state;
-    std::uint8_t is_graph;
+    Work work;
     std::uint8_t has_marker;
+    Lapses lapses;
+    std::uint32_t skipped;  // the tickets just before its own that went to no launch
 };
 
 // Streams that found no slot share slot 0, where `completed` is a count and not a position.
 constexpr std::uint16_t overflow_stream = 0;
 
+// Each launch takes the next ticket, and so does whatever else may hold later work up, such as a wait for an event.
 struct alignas(64) Stream {
     std::uint64_t context, handle;
     std::uint64_t enqueued, completed;
@@ -96,7 +105,9 @@ struct alignas(64) Stream {
     std::uint32_t thread;  // the owner of a per-thread default stream, else 0
     std::int8_t device;
     std::uint8_t destroyed;
-    std::uint8_t blocked;  // not to be waited on until it drains
+    std::uint8_t spared;        // its context was still alive after the fault
+    std::uint64_t last_launch;  // the newest ticket that a launch took
+    std::uint64_t kernels;      // launches other than copies
 };
 
 // What a kernel and its GPU allow; 0 where that is not known.
@@ -146,13 +157,12 @@ struct Device {
     Ref name;
     std::int32_t major, minor;
     std::array<std::uint8_t, 16> uuid;
+    std::int32_t uses_mps;  // 0 also where the driver cannot say
 };
 
 enum class Ending : std::uint8_t { unknown, exited, signalled };
 
 struct Header {  // NOLINT(clang-analyzer-optin.performance.Padding): the counters have cache lines of their own
-    std::array<char, 8> magic;
-    std::uint32_t version;
     std::int32_t pid, parent_pid;
     std::int64_t started_ms;  // since the epoch
     Ending ending;
@@ -176,9 +186,14 @@ struct Header {  // NOLINT(clang-analyzer-optin.performance.Padding): the counte
     std::uint64_t failures_before_last_work;
     alignas(64) std::uint64_t launch_count;  // the highest Launch::number given out
     alignas(64) std::uint32_t arena_used;
+    alignas(64) Ref layer_ahead;  // the files that stand in for the driver, and that the loader ranks above
+    Ref layer_beneath;            // or below the shim
+    std::uint32_t deadline_ms, scan_mib;
+    std::uint8_t has_unknown_python;
 };
 
 struct Record {
+    Contents contents;
     Header header;
     Failure fault;  // the call that first saw a sticky code
     std::array<Device, 64> devices;
@@ -192,5 +207,22 @@ struct Record {
 };
 
 static_assert(std::is_trivial_v<Record> && std::is_standard_layout_v<Record>);
+
+constexpr auto sections = std::to_array<Section>({
+    section_of<Header>(Part::header, offsetof(Record, header)),
+    section_of<Failure>(Part::fault, offsetof(Record, fault)),
+    section_of<decltype(Record::devices)>(Part::devices, offsetof(Record, devices)),
+    section_of<decltype(Record::failures)>(Part::failures, offsetof(Record, failures)),
+    section_of<decltype(Record::streams)>(Part::streams, offsetof(Record, streams)),
+    section_of<decltype(Record::launches)>(Part::launches, offsetof(Record, launches)),
+    section_of<decltype(Record::arguments)>(Part::arguments, offsetof(Record, arguments)),
+    {Part::memory, offsetof(Record, memory), offsetof(Memory, live), 1},
+    section_of<decltype(Memory::live)>(Part::live_memory, offsetof(Record, memory.live)),
+    section_of<decltype(Memory::freed)>(Part::freed_memory, offsetof(Record, memory.freed)),
+    {Part::job, offsetof(Record, job), offsetof(Job, communicators), 1},
+    section_of<decltype(Job::communicators)>(Part::communicators, offsetof(Record, job.communicators)),
+    section_of<decltype(Job::collectives)>(Part::collectives, offsetof(Record, job.collectives)),
+    section_of<decltype(Record::arena)>(Part::arena, offsetof(Record, arena)),
+});
 
 }  // namespace cudiag::record

@@ -77,9 +77,8 @@ struct Job {
     std::uint64_t collective_count;
     std::uint64_t shared_memory_size, shared_memory_free;  // of /dev/shm, when NCCL last failed
     std::int64_t ended_ms;
-    std::uint8_t is_member;                   // it has a rank or a communicator
-    std::uint8_t has_captured;                // a collective went into a graph, whose replays are not counted
-    std::array<std::uint64_t, 1024> reached;  // by stream: the last ticket that an event showed to be complete
+    std::uint8_t is_member;     // it has a rank or a communicator
+    std::uint8_t has_captured;  // a collective went into a graph, whose replays are not counted
     std::array<Communicator, 128> communicators;
     std::array<Collective, 2048> collectives;  // position N is in slot N % size
 };

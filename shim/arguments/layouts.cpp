@@ -32,6 +32,8 @@ constexpr auto layouts = std::to_array<Layout>({
     {"indexFuncSmallIndex", "TensorInfo", "sssnnnnns?", 2, read_tensor_info<6>},
     {"indexFuncLargeIndex", "TensorInfo", "sssnnnnnns?", 2, read_tensor_info<7>},
     {"vectorized_gather_kernel", "", "pppnnnnnb", 2, read_gathered_rows},
+    {"vectorized_scatter", "", "pppnnnnnnn", 2, read_scattered_rows},
+    {"tma_scatter", "", "pppnnnnnnn", 2, read_scattered_rows},
     {"EmbeddingBag_updateOutputKernel_sum_mean", "", "pppppnnnnnnppnnn", 0, read_bag<15>},
     {"EmbeddingBag_updateOutputKernel_max", "", "pppppnnnnnppnn", 0, read_bag<13>},
     {"_scatter_gather_elementwise_kernel", "_cuda_scatter_gather_internal_kernel", "ns", in_gather_class,

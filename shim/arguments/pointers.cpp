@@ -54,7 +54,7 @@ void keep_arguments(const record::Launch& launch, Word number, std::uint16_t pla
                     std::string_view message) {
     record::Record& record = the_record();
     record::LaunchArguments& kept = record.arguments[static_cast<std::size_t>(&launch - record.launches.data())];
-    const Call* library = LibraryOperands::current;
+    const Call* library = launch.work == record::Work::kernel ? LibraryOperands::current : nullptr;
     const Product* product = library != nullptr ? product_of(library->function()) : nullptr;
     store(kept.launch, 0);
     kept.parameters = product == nullptr && arguments != nullptr ? plan : 0;

@@ -120,6 +120,10 @@ void read_gathered_rows(const Arguments& arguments, CheckedTensors& found) {
     found.add(values);
 }
 
+void read_scattered_rows(const Arguments& arguments, CheckedTensors& found) {
+    found.add(dense_values(arguments, arguments.pointer(2), arguments.number(3), arguments.number(5)));
+}
+
 // After the calculator: the output, the input, the number of index tensors, their pointers and their limits.
 void read_indexing(const Arguments& arguments, CheckedTensors& found) {
     constexpr std::size_t first_pointer = 3;

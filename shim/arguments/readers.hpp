@@ -39,6 +39,7 @@ void read_unreduced_labels(const Arguments& arguments, CheckedTensors& found);
 void read_label_map(const Arguments& arguments, CheckedTensors& found);
 void read_unreduced_label_map(const Arguments& arguments, CheckedTensors& found);
 void read_gathered_rows(const Arguments& arguments, CheckedTensors& found);
+void read_scattered_rows(const Arguments& arguments, CheckedTensors& found);
 void read_indexing(const Arguments& arguments, CheckedTensors& found);
 void read_dense_probabilities(const Arguments& arguments, CheckedTensors& found);
 void read_strided_probabilities(const Arguments& arguments, CheckedTensors& found);

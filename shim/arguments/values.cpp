@@ -69,10 +69,12 @@ ValueScanner::ValueScanner(const Values& values) : values_(values) {
     scan_.is_real = values.type >= ValueType::float16 ? 1 : 0;
 }
 
-void ValueScanner::read(std::span<const std::byte> window, Word begin) {
+void ValueScanner::read(std::span<const std::byte> window) {
     const std::size_t width = width_of(values_.type);
-    for (; !is_done() && offset_ >= begin && offset_ - begin + width <= window.size(); advance()) {
-        const std::byte* bytes = &window[offset_ - begin];
+    // Overlapping strides can make far more values than bytes.
+    const Word most = std::max<Word>(window.size() / width, 1 << 20);
+    for (; !is_done() && scan_.examined < most && offset_ + width <= window.size(); advance()) {
+        const std::byte* bytes = &window[offset_];
         switch (values_.type) {
             case ValueType::uint8: check(std::int64_t{read_as<std::uint8_t>(bytes)}); break;
             case ValueType::int32: check(std::int64_t{read_as<std::int32_t>(bytes)}); break;

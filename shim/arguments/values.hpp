@@ -39,10 +39,9 @@ public:
     explicit ValueScanner(const Values& values);
 
     bool is_done() const { return scan_.examined == scan_.count; }
-    Word next_offset() const { return offset_; }
 
-    // Goes on for as long as the values lie in `window`, which holds the tensor's bytes from `begin`.
-    void read(std::span<const std::byte> window, Word begin);
+    // Goes on for as long as the values lie in `window`, which holds the tensor's first bytes.
+    void read(std::span<const std::byte> window);
 
     // 0 if all that were read are in range.
     record::Ref record() const;

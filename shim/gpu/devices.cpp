@@ -22,6 +22,8 @@ record::Device describe(const DriverApi& driver, int ordinal) {
     driver.device_attribute(&described.major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
     driver.device_attribute(&described.minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
     driver.device_uuid(described.uuid.data(), device);
+    driver.device_attribute(&described.uses_mps, CU_DEVICE_ATTRIBUTE_MPS_ENABLED, device);  // not known before r545
+    discard_driver_log();
     described.name = failure_arena().text(name.data());
     return described;
 }

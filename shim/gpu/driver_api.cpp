@@ -28,6 +28,10 @@ bool find_functions(DriverApi& found) {
         loader.bind(pointer, driver, name);
         complete = complete && pointer != nullptr;
     };
+    const auto allow_absence = [&](auto& pointer, const char* name) {
+        loader.bind(pointer, driver, name);
+        if (pointer == nullptr) pointer = [](auto...) -> int { return CUDA_ERROR_NOT_SUPPORTED; };
+    };
     require(found.context, "cuCtxGetCurrent");
     require(found.context_device, "cuCtxGetDevice");
     require(found.query_stream, "cuStreamQuery");
@@ -50,6 +54,21 @@ bool find_functions(DriverApi& found) {
     loader.bind(found.function_attribute, driver, "cuFuncGetAttribute");
     loader.bind(found.kernel_attribute, driver, "cuKernelGetAttribute");
     loader.bind(found.register_log_callback, driver, "cuLogsRegisterCallback");
+    allow_absence(found.push_context, "cuCtxPushCurrent_v2");
+    allow_absence(found.pop_context, "cuCtxPopCurrent_v2");
+    allow_absence(found.primary_state, "cuDevicePrimaryCtxGetState");
+    allow_absence(found.retain_primary, "cuDevicePrimaryCtxRetain");
+    allow_absence(found.release_primary, "cuDevicePrimaryCtxRelease_v2");
+    allow_absence(found.address_range, "cuMemGetAddressRange_v2");
+    allow_absence(found.pointer_attribute, "cuPointerGetAttribute");
+    allow_absence(found.graph_nodes, "cuGraphGetNodes");
+    allow_absence(found.node_type, "cuGraphNodeGetType");
+    allow_absence(found.child_graph, "cuGraphChildGraphNodeGetGraph");
+    allow_absence(found.recorded_event, "cuGraphEventRecordNodeGetEvent");
+    allow_absence(found.allocation_node, "cuGraphMemAllocNodeGetParams");
+    loader.bind(found.kernel_node, driver, "cuGraphKernelNodeGetParams_v2");
+    // The first version fills in the beginning of the same structure.
+    if (found.kernel_node == nullptr) allow_absence(found.kernel_node, "cuGraphKernelNodeGetParams");
     if (found.context != nullptr) note_driver_address(reinterpret_cast<void*>(found.context));
     loader.close(driver);
     return complete;

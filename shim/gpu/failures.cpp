@@ -4,13 +4,14 @@
 #include <cstdlib>
 #include <mutex>
 
-#include "gpu/captures.hpp"
+#include "gpu/contexts.hpp"
 #include "gpu/devices.hpp"
 #include "gpu/driver_api.hpp"
 #include "gpu/error_text.hpp"
+#include "gpu/launches.hpp"
 #include "gpu/limits.hpp"
-#include "gpu/markers.hpp"
-#include "gpu/waiting.hpp"
+#include "graphs/captures.hpp"
+#include "hooks/layers.hpp"
 #include "job/job.hpp"
 #include "memory/allocations.hpp"
 #include "memory/host_memory.hpp"
@@ -18,7 +19,9 @@
 #include "process/reporter.hpp"
 #include "process/variables.hpp"
 #include "record/writer.hpp"
+#include "stacks/python_interpreter.hpp"
 #include "stacks/site.hpp"
+#include "streams/waiting.hpp"
 
 namespace cudiag::shim {
 namespace {
@@ -43,12 +46,11 @@ bool is_still_in_progress(const FailedCall& call) {
 
 // cuBLAS, cuDNN and NCCL turn a dead context into codes of their own, such as "allocation failed".
 void examine_context(const FailedCall& call, Failure& failure) {
-    constexpr Word legacy_stream = 1;
     failure.context = current_context();
     failure.device = failure.context != 0 ? current_device() : std::int8_t{-1};
     const bool hides_code = !uses_cuda_codes(call.library) && !is_cudnn_not_supported(call.library, call.status);
     int status = uses_cuda_codes(call.library) ? call.status : 0;
-    if (hides_code && failure.context != 0) status = poll_stream(legacy_stream);
+    if (hides_code && failure.context != 0) status = poll_stream(Call::legacy_stream);
     if (is_sticky(status)) {
         failure.context_status = status;
     } else if (failure.context != 0 && (hides_code || status == status::out_of_memory)) {
@@ -94,6 +96,10 @@ void describe_software(bool may_call_driver) {
         record_devices();
     }
     record_variables();
+    record::Header& header = the_record().header;
+    if (load(header.python_version) != 0 && running_interpreter() == nullptr) store(header.has_unknown_python, 1);
+    if (const char* layer = may_call_driver ? layer_beneath() : nullptr)
+        store(header.layer_beneath, failure_arena().text(layer));
     if (is_prepared.exchange(true)) return;
     locate_reporter();
     watch_for_fatal_signals();
@@ -137,14 +143,15 @@ void store_failure(Failure failure) {
     failure.count = entry.count + 1;
     if (failure.context_status != 0 && load(record.header.has_fault) == 0) {
         record.header.launches_before_fault = load(record.header.launch_count);
-        read_markers();
+        record_state_of_streams(failure.context);
         if (failure.context_status == status::illegal_address) record_host_memory(failure.device);
         publish(record.fault, failure, position);
         store(record.header.has_fault, 1);
         watch_for_termination();
     }
     publish(entry, failure, position);
-    if (failure.is_launch != 0 || failure.image != 0) store(record.header.has_refused_launch, 1);
+    // NCCL tries all its kernels at its start, and passes over those that have no code for this GPU.
+    if ((failure.is_launch != 0 || failure.image != 0) && !is_inside_nccl()) store(record.header.has_refused_launch, 1);
     latest.first = failure.first;
     ++latest.count;
 }

@@ -27,10 +27,8 @@ pid_t initialised_by;
 
 template <typename T>
 std::span<const T> innermost(const Arena& arena, Ref ref) {
-    if (ref == 0) return {};
-    record::Blob blob{};
-    std::memcpy(&blob, arena.at<char>(ref) - sizeof blob, sizeof blob);
-    return {arena.at<T>(ref), std::min(blob.size / sizeof(T), most_frames)};
+    const std::span<const T> all = arena.list<T>(ref);
+    return all.first(std::min(all.size(), most_frames));
 }
 
 template <std::size_t size>

@@ -46,7 +46,8 @@ HandleInfo& define_handle(Word handle, const char* name, Word image) {
     store(info.recorded, 0);
     store(info.scan_plan, 0);
     store(info.pointer_plan, 0);
-    store(info.never_wait, false);
+    store(info.waits_for, WaitsFor::nothing);
+    store(info.device_from_one, 0);
     return info;
 }
 

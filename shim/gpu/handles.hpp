@@ -1,4 +1,4 @@
-// What is known about CUDA's opaque handles: modules, kernels, graphs and library handles.
+// What is known about CUDA's opaque handles: modules, kernels, graphs, streams, events and library handles.
 #pragma once
 
 #include "cudiag/record.hpp"
@@ -6,16 +6,30 @@
 
 namespace cudiag::shim {
 
+// What a kernel may be waiting for while it runs, the surest last.
+enum class WaitsFor : std::uint8_t { nothing, perhaps_host, host, peers };
+
 // Threads share these, so each member is read with load() and written with store().
 struct HandleInfo {
     Word handle;
     const char* name;  // of a kernel
     Word image;        // the fat binary of a module or kernel
-    Word stream;       // of a cuBLAS or cuDNN handle; for a stream, its device + 1
-    Word recorded;     // the record's generation, above the Ref of its name or its Graph
+    union {
+        Word stream;   // of a cuBLAS or cuDNN handle
+        Word context;  // of a stream
+    };
+    Word recorded;  // the record's generation, above the Ref of its name or of what a graph holds
     std::uint32_t scan_plan;
-    std::uint16_t pointer_plan;
-    bool never_wait;  // it may be waiting for the host or for another GPU
+    union {
+        std::uint16_t pointer_plan;
+        bool is_blocking;  // of a stream
+    };
+    WaitsFor waits_for;
+    union {
+        bool is_library_kernel;       // a CUkernel and not a CUfunction
+        bool is_recorded_unseen;      // of an event
+        std::int8_t device_from_one;  // of a stream
+    };
 };
 
 HandleInfo* find_handle(Word handle);

@@ -45,8 +45,17 @@ const char* ask_driver_for_name(Word handle) {
     return found ? name : nullptr;
 }
 
-bool is_collective(std::string_view name) {
-    return name.find("ncclDevKernel") != std::string_view::npos || name.find("ncclKernel") != std::string_view::npos;
+WaitsFor waits_for(std::string_view name) {
+    // XLA and NVBench time kernels behind one that holds the stream until the host has queued them.
+    constexpr std::array<std::string_view, 3> gates{"DelayKernel", "delay_kernel", "block_stream"};
+    const auto is_named = [&](std::string_view part) { return name.find(part) != std::string_view::npos; };
+    if (is_collective(name)) return WaitsFor::peers;
+    return std::ranges::any_of(gates, is_named) ? WaitsFor::host : WaitsFor::nothing;
+}
+
+// A CUfunction comes from a module, and a CUkernel from a library or from the runtime.
+void define_kernel(const Call& call, Word handle, const char* name, Word image) {
+    store(define_handle(handle, name, image).is_library_kernel, call.function().family().ends_with("GetKernel"));
 }
 
 }  // namespace
@@ -74,7 +83,7 @@ void on_get_kernel_by_name(Call& call) {
     const char* name = keep_name(call.argument<const char*>(2));
     const Word image = image_of(call.argument(1));
     if (found) {
-        define_handle(*call.argument<Word*>(0), name, image);
+        define_kernel(call, *call.argument<Word*>(0), name, image);
     } else if (name != nullptr) {
         call.facts().kernel = history_arena().text(name);
         call.facts().image = image;
@@ -88,7 +97,7 @@ void on_convert_handle(Call& call) {
     if (!converted) {
         attribute_to_kernel(call.facts(), source);
     } else if (const Word result = *call.argument<Word*>(0); result != call.argument(1)) {
-        define_handle(result, load(source->name), load(source->image));
+        define_kernel(call, result, load(source->name), load(source->image));
     }
 }
 
@@ -106,18 +115,22 @@ HandleInfo* kernel_named(const char* name) {
     return info != nullptr ? info : &define_handle(word_of(kept), kept);
 }
 
+Ref record_name(HandleInfo& kernel) {
+    Ref ref = recorded(kernel);
+    if (const char* name = load(kernel.name); ref == 0 && name != nullptr) {
+        store(kernel.scan_plan, plan_value_scan(name));
+        store(kernel.pointer_plan, plan_pointers(name));
+        store(kernel.waits_for, waits_for(name));
+        ref = history_arena().text(name);
+        set_recorded(kernel, ref);
+    }
+    return ref;
+}
+
 void attribute_to_kernel(CallFacts& facts, HandleInfo* kernel) {
     if (kernel == nullptr) return;
     facts.image = load(kernel->image);
-    Ref ref = recorded(*kernel);
-    if (const char* name = load(kernel->name); ref == 0 && name != nullptr) {
-        store(kernel->scan_plan, plan_value_scan(name));
-        store(kernel->pointer_plan, plan_pointers(name));
-        if (is_collective(name)) store(kernel->never_wait, true);
-        ref = history_arena().text(name);
-        set_recorded(*kernel, ref);
-    }
-    facts.kernel = ref;
+    facts.kernel = record_name(*kernel);
 }
 
 }  // namespace cudiag::shim

@@ -18,7 +18,10 @@ HandleInfo* find_kernel(Word handle, Library library);
 // For work that has a name and no handle, such as a cuBLAS call.
 HandleInfo* kernel_named(const char* name);
 
-// Puts the kernel in the record, and notes that the call is about it.
+// Puts its name in the record, and works out what follows from it. 0 if there is no room.
+record::Ref record_name(HandleInfo& kernel);
+
+// The same, and notes that the call is about it.
 void attribute_to_kernel(CallFacts& facts, HandleInfo* kernel);
 
 // With lazy loading, the first call that touches a kernel is the one that finds no code for the GPU.

@@ -63,7 +63,9 @@ void on_configured_launch(Call& call) {
 }
 
 void on_graph_launch(Call& call) {
-    launch(call, {.work = find_handle(call.argument(0)), .stream = call.stream(call.argument(1)), .is_graph = true});
+    launch(
+        call,
+        {.work = find_handle(call.argument(0)), .stream = call.stream(call.argument(1)), .kind = record::Work::graph});
 }
 
 void on_library_compute(Call& call) {

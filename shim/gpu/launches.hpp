@@ -1,4 +1,4 @@
-// Records each launch, and adds what the mode needs to tie a fault to it.
+// Records each launch of a kernel, a graph or a copy, and has the mode add what it needs to tie a fault to it.
 #pragma once
 
 #include "gpu/handles.hpp"
@@ -6,12 +6,17 @@
 
 namespace cudiag::shim {
 
+// Whether the call waits for its own work.
+enum class Blocking : std::uint8_t { no, perhaps, until_done };
+
 struct LaunchRequest {
-    HandleInfo* work = nullptr;  // the kernel or graph, if it is known
+    HandleInfo* work = nullptr;  // the kernel, graph or copy, if it is known
     Word stream = 0;
     record::LaunchShape shape{};
     void* const* arguments = nullptr;
-    bool is_graph = false;
+    record::Work kind = record::Work::kernel;
+    Blocking blocking = Blocking::no;
+    std::uint16_t ends = 0;  // of a copy, a bit for each of `arguments` that is an address
 };
 
 // Forwards the call. In `sync` mode it returns a fault that its own wait found.
@@ -19,7 +24,8 @@ void launch(Call& call, LaunchRequest request);
 
 void reset_launches_after_fork();
 
-// NCCL starts the work that its kernels wait for only after their launch has returned.
-void on_nccl_call(Call& call);
+// Forwards a call of NCCL's. Some call others, which must not be counted twice, and none may be made to wait.
+void forward_to_nccl(Call& call);
+bool is_inside_nccl();
 
 }  // namespace cudiag::shim

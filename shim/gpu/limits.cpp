@@ -2,28 +2,31 @@
 
 #include "gpu/driver_api.hpp"
 #include "gpu/handles.hpp"
+#include "streams/streams.hpp"
 
 namespace cudiag::shim {
 namespace {
 
-// A launch takes either kind of handle.
+// A launch takes either kind of handle, but these calls only their own. Both are tried only for a handle whose
+// making no hook saw.
 int kernel_attribute(const DriverApi& driver, Word kernel, int which, int device) {
+    HandleInfo* known = find_handle(kernel);
+    const bool may_be_function = known == nullptr || !load(known->is_library_kernel);
+    const bool may_be_kernel = known == nullptr || !may_be_function;
     int value = 0;
-    if (driver.function_attribute != nullptr && driver.function_attribute(&value, which, kernel) == 0) return value;
-    return driver.kernel_attribute != nullptr && driver.kernel_attribute(&value, which, kernel, device) == 0 ? value
-                                                                                                             : 0;
+    if (may_be_function && driver.function_attribute != nullptr &&
+        driver.function_attribute(&value, which, kernel) == 0)
+        return value;
+    const bool is_answered = may_be_kernel && driver.kernel_attribute != nullptr &&
+                             driver.kernel_attribute(&value, which, kernel, device) == 0;
+    return is_answered ? value : 0;
 }
 
 }  // namespace
 
-void on_create_stream(Call& call) {
-    if (call.forward()) store(define_handle(*call.argument<Word*>(0)).stream, static_cast<Word>(current_device() + 1));
-}
-
 void describe_limits(const CallFacts& facts, record::Failure& failure) {
     record::LaunchLimits& limits = failure.limits;
-    HandleInfo* stream = facts.stream != 0 ? find_handle(facts.stream) : nullptr;
-    limits.stream_device = stream != nullptr ? static_cast<std::int32_t>(load(stream->stream)) - 1 : -1;
+    limits.stream_device = device_of_stream(facts.stream);
     const bool may_be_size =
         failure.status == status::invalid_value || failure.status == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
     if (!uses_cuda_codes(failure.library) || !may_be_size || failure.device < 0) return;

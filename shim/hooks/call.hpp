@@ -1,7 +1,10 @@
 // One intercepted call, on its way to the real function.
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <span>
+#include <utility>
 
 #include "cudiag/record.hpp"
 #include "hooks/functions.hpp"
@@ -79,9 +82,13 @@ public:
 
     // A stream argument, with 0 replaced by the default stream that this entry point means.
     Word stream(Word handle) const {
-        constexpr Word legacy = 1;
         if (handle != 0) return handle;
-        return route_.per_thread_stream ? per_thread_stream : legacy;
+        return route_.per_thread_stream ? per_thread_stream : legacy_stream;
+    }
+
+    // For a driver function whose `_v2` came with that version of the API.
+    bool has_second_abi(int since) const {
+        return route_.api_version >= since || std::string_view(function().name()).find("_v2") != std::string_view::npos;
     }
 
     std::size_t argument_words() const { return argument_registers + route_.function->stack_words; }
@@ -94,7 +101,7 @@ public:
     CallFacts& facts() { return facts_; }
     const CallFacts& facts() const { return facts_; }
 
-    static constexpr Word per_thread_stream = 2;
+    static constexpr Word legacy_stream = 1, per_thread_stream = 2;
 
 private:
     const Frame& frame_;
@@ -104,5 +111,35 @@ private:
     int errno_ = errno;
     CallFacts facts_;
 };
+
+// For a handler that both the runtime's function and the driver's beneath it have, and that must act once.
+// The inner call is forwarded here.
+class OutermostCall : Pinned {
+public:
+    explicit OutermostCall(Call& call) : outer_(std::exchange(current, call.route().handler)) {
+        is_outermost_ = outer_ != current;
+        if (!is_outermost_) call.forward();
+    }
+    ~OutermostCall() { current = outer_; }
+
+    explicit operator bool() const { return is_outermost_; }
+
+private:
+    static inline constinit thread_local Handler current = nullptr;
+
+    Handler outer_;
+    bool is_outermost_;
+};
+
+// A name stands for all its ABIs and stream variants.
+struct HandlerRow {
+    std::string_view family;
+    Handler handler;
+};
+
+inline Handler find_handler(std::span<const HandlerRow> rows, const Function& function) {
+    const auto row = std::ranges::find(rows, function.family(), &HandlerRow::family);
+    return row != rows.end() ? row->handler : nullptr;
+}
 
 }  // namespace cudiag::shim

@@ -88,14 +88,16 @@ bool DynamicObject::needs(const DynamicObject& other) const {
     return false;
 }
 
-void* next_definition(const char* name) {
+void* next_definition(const char* name, const char* beside) {
     // No lock is needed: the search ends among the objects that were loaded at start and never leave.
     void* earlier = nullptr;
     bool past_shim = false;
     for (const link_map* object = _r_debug.r_map; object != nullptr; object = object->l_next) {
+        const DynamicObject symbols(object->l_addr, object->l_ld);
         if (object->l_ld == _DYNAMIC) {
             past_shim = true;
-        } else if (void* found = DynamicObject(object->l_addr, object->l_ld).find(name, nullptr)) {
+        } else if (void* found = symbols.find(name, nullptr)) {
+            if (beside != nullptr && symbols.find(beside, nullptr) == nullptr) continue;
             if (past_shim) return found;
             earlier = found;
         }

@@ -32,6 +32,7 @@ private:
 };
 
 // The definition of a libc function that the shim's own hides.
-void* next_definition(const char* name);
+// With `beside`, only a file that defines that too counts.
+void* next_definition(const char* name, const char* beside = nullptr);
 
 }  // namespace cudiag::shim

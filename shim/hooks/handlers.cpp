@@ -1,31 +1,28 @@
-// The functions whose success matters too. Each name stands for all its ABIs and stream variants.
+// The functions whose success matters too.
 #include "hooks/handlers.hpp"
 
 #include <algorithm>
 #include <array>
 
-#include "gpu/captures.hpp"
+#include "gpu/contexts.hpp"
+#include "gpu/copy_hooks.hpp"
 #include "gpu/devices.hpp"
 #include "gpu/error_text.hpp"
 #include "gpu/kernels.hpp"
 #include "gpu/launch_hooks.hpp"
-#include "gpu/limits.hpp"
-#include "gpu/markers.hpp"
-#include "gpu/stream_hooks.hpp"
+#include "graphs/captures.hpp"
+#include "graphs/contents.hpp"
 #include "hooks/resolvers.hpp"
 #include "job/job.hpp"
 #include "memory/memory_hooks.hpp"
 #include "record/writer.hpp"
+#include "streams/events.hpp"
+#include "streams/stream_hooks.hpp"
 
 namespace cudiag::shim {
 namespace {
 
-struct Row {
-    std::string_view family;
-    Handler handler;
-};
-
-constexpr auto handlers = std::to_array<Row>({
+constexpr auto handlers = std::to_array<HandlerRow>({
     {"cuInit", on_init},
     {"cuGetProcAddress", on_get_proc_address},
     {"cudaGetDriverEntryPoint", on_get_entry_point},
@@ -71,25 +68,64 @@ constexpr auto handlers = std::to_array<Row>({
     {"cudaStreamSynchronize", on_stream_wait},
     {"cuStreamQuery", on_stream_wait},
     {"cudaStreamQuery", on_stream_wait},
-    {"cuMemcpyDtoH", on_copy_to_host},
     {"cuCtxSynchronize", on_context_wait},
     {"cudaDeviceSynchronize", on_context_wait},
     {"cuStreamCreate", on_create_stream},
     {"cuStreamCreateWithPriority", on_create_stream},
-    {"cudaStreamCreate", on_create_stream},
+    {"cudaStreamCreate", on_create_blocking_stream},
     {"cudaStreamCreateWithFlags", on_create_stream},
     {"cudaStreamCreateWithPriority", on_create_stream},
     {"cuStreamDestroy", on_stream_destroy},
     {"cudaStreamDestroy", on_stream_destroy},
-    {"cuCtxDestroy", on_context_teardown},
-    {"cuDevicePrimaryCtxRelease", on_context_teardown},
+    {"cuLaunchHostFunc", on_host_function},
+    {"cudaLaunchHostFunc", on_host_function},
+    {"cuStreamAddCallback", on_host_function},
+    {"cudaStreamAddCallback", on_host_function},
+    {"cuStreamWaitValue32", on_wait_for_value},
+    {"cuStreamWaitValue64", on_wait_for_value},
+    {"cuStreamBatchMemOp", on_wait_for_value},
+
+    {"cuEventRecord", on_event_record},
+    {"cuEventRecordWithFlags", on_event_record},
+    {"cudaEventRecord", on_event_record},
+    {"cudaEventRecordWithFlags", on_event_record},
+    {"cuEventQuery", on_event_wait},
+    {"cuEventSynchronize", on_event_wait},
+    {"cudaEventQuery", on_event_wait},
+    {"cudaEventSynchronize", on_event_wait},
+    {"cuStreamWaitEvent", on_stream_wait_event},
+    {"cudaStreamWaitEvent", on_stream_wait_event},
+    {"cuEventDestroy", on_event_destroy},
+    {"cudaEventDestroy", on_event_destroy},
+    {"cuIpcGetEventHandle", on_share_event<1>},
+    {"cuIpcOpenEventHandle", on_open_shared_event},
+    {"cuCtxRecordEvent", on_share_event<1>},
+    {"cuGreenCtxRecordEvent", on_share_event<1>},
+    {"cuGraphExecEventRecordNodeSetEvent", on_share_event<2>},
+
+    {"cuCtxDestroy", on_destroy_context},
+    {"cuDevicePrimaryCtxRelease", on_release_primary_context},
+    {"cuDevicePrimaryCtxReset", on_reset_device},
+    {"cudaDeviceReset", on_reset_device},
 
     {"cuStreamBeginCapture", on_begin_capture},
     {"cudaStreamBeginCapture", on_begin_capture},
     {"cuStreamBeginCaptureToGraph", on_begin_capture},
     {"cudaStreamBeginCaptureToGraph", on_begin_capture},
+    {"cuStreamBeginRecaptureToGraph", on_begin_capture},
+    {"cudaStreamBeginRecaptureToGraph", on_begin_capture},
     {"cuStreamEndCapture", on_end_capture},
     {"cudaStreamEndCapture", on_end_capture},
+    {"cuGraphCreate", on_create_graph},
+    {"cuGraphClone", on_clone_graph},
+    {"cuGraphAddKernelNode", on_add_node},
+    {"cuGraphAddMemcpyNode", on_add_node},
+    {"cuGraphAddMemsetNode", on_add_node},
+    {"cuGraphAddNode", on_add_node},
+    {"cuGraphAddChildGraphNode", on_add_child_graph},
+    {"cuGraphExecKernelNodeSetParams", on_set_kernel_node},
+    {"cuGraphExecChildGraphNodeSetParams", on_set_child_graph_node},
+    {"cuGraphExecNodeSetParams", on_set_node},
     {"cuGraphInstantiate", on_instantiate},
     {"cudaGraphInstantiate", on_instantiate},
     {"cuGraphInstantiateWithFlags", on_instantiate},
@@ -122,17 +158,13 @@ bool computes(Library library, std::string_view name) {
 
 Handler handler_for(const Function& function) {
     const std::string_view family = function.family();
-    const auto* row = std::ranges::find(handlers, family, &Row::family);
-    if (row != handlers.end()) return row->handler;
+    if (const Handler handler = find_handler(handlers, function)) return handler;
+    if (const Handler handler = copy_handler_for(function)) return handler;
     if (const Handler handler = memory_handler_for(function)) return handler;
     if (const Handler handler = job_handler_for(function)) return handler;
-    if (function.library == Library::nccl) return on_nccl_call;
+    if (function.library == Library::nccl) return forward_to_nccl;
     if (computes(function.library, family)) return on_library_compute;
-    if (starts_with_any(
-            family, {"cuMemAlloc", "cuMemCreate", "cuMemcpy", "cuMemset", "cudaMalloc", "cudaMemcpy", "cudaMemset"})) {
-        return on_work;
-    }
-    return nullptr;
+    return starts_with_any(family, {"cuMemAlloc", "cuMemCreate", "cudaMalloc"}) ? on_work : nullptr;
 }
 
 }  // namespace cudiag::shim

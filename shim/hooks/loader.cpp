@@ -40,7 +40,7 @@ void* Loader::open(const char* file, int flags) const { return dlopen(file, flag
 void Loader::close(void* handle) const { real_dlclose.get()(handle); }
 
 void* Loader::symbol(void* handle, const char* name) const {
-    void* volatile found = real_dlsym.get()(handle, name);  // no tail call: RTLD_NEXT must see the shim
+    void* volatile found = glibc_dlsym.get()(handle, name);  // no tail call: RTLD_NEXT must see the shim
     return found;
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "gpu/captures.hpp"
+#include "graphs/captures.hpp"
 #include "job/communicators.hpp"
 #include "job/state.hpp"
 #include "stacks/site.hpp"
@@ -82,9 +82,7 @@ void track_collective(Call& call, std::size_t elements, std::size_t communicator
 void abandon_collectives(const record::Communicator& owner) {
     for (Collective& entry : job().collectives) {
         if (load(entry.position) == 0 || entry.communicator != owner.serial) continue;
-        const Word reached =
-            std::max(load(the_record().streams[entry.stream].completed), load(job().reached[entry.stream]));
-        if (load(entry.ticket) > reached) store(entry.ticket, 0);
+        if (load(entry.ticket) > load(the_record().streams[entry.stream].completed)) store(entry.ticket, 0);
     }
 }
 

@@ -2,24 +2,15 @@
 
 #include <sys/statvfs.h>
 
-#include <algorithm>
-
-#include "gpu/launches.hpp"
 #include "job/collectives.hpp"
 #include "job/communicators.hpp"
-#include "job/events.hpp"
 #include "job/state.hpp"
 #include "process/ending.hpp"
 
 namespace cudiag::shim {
 namespace {
 
-struct Row {
-    std::string_view family;
-    Handler handler;
-};
-
-constexpr auto handlers = std::to_array<Row>({
+constexpr auto handlers = std::to_array<HandlerRow>({
     {"ncclCommInitRank", on_init_rank},
     {"ncclCommInitRankConfig", on_init_rank},
     {"ncclCommInitRankScalable", on_init_scalable},
@@ -43,21 +34,9 @@ constexpr auto handlers = std::to_array<Row>({
     {"ncclScatter", on_collective<2, 5>},
     {"ncclSend", on_transfer},
     {"ncclRecv", on_transfer},
-
-    {"cuEventRecord", on_event_record},
-    {"cuEventRecordWithFlags", on_event_record},
-    {"cudaEventRecord", on_event_record},
-    {"cudaEventRecordWithFlags", on_event_record},
-    {"cuEventQuery", on_event_wait},
-    {"cuEventSynchronize", on_event_wait},
-    {"cudaEventQuery", on_event_wait},
-    {"cudaEventSynchronize", on_event_wait},
-    {"cuEventDestroy", on_event_destroy},
-    {"cudaEventDestroy", on_event_destroy},
 });
 
 SpinLock lock;
-thread_local int nccl_depth;
 
 // Now, because the segments are gone by the time that anything reads the record.
 void measure_shared_memory() {
@@ -71,18 +50,7 @@ void measure_shared_memory() {
 
 SpinLock& job_lock() { return lock; }
 
-bool is_inside_nccl() { return nccl_depth > 0; }
-
-void forward_to_nccl(Call& call) {
-    ++nccl_depth;
-    on_nccl_call(call);
-    --nccl_depth;
-}
-
-Handler job_handler_for(const Function& function) {
-    const auto* row = std::ranges::find(handlers, function.family(), &Row::family);
-    return row != handlers.end() ? row->handler : nullptr;
-}
+Handler job_handler_for(const Function& function) { return find_handler(handlers, function); }
 
 void note_failure_in_job(Library library, bool is_nested) {
     if (library == Library::nccl) measure_shared_memory();

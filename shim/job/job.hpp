@@ -5,7 +5,7 @@
 
 namespace cudiag::shim {
 
-// For NCCL's functions, and the events that show a collective to have finished. Null for any other.
+// For NCCL's functions that make, use or end a communicator. Null for any other.
 Handler job_handler_for(const Function& function);
 
 // Puts the launcher's variables in the record.

@@ -1,6 +1,7 @@
 // What the files of this folder share.
 #pragma once
 
+#include "gpu/launches.hpp"
 #include "hooks/call.hpp"
 #include "record/writer.hpp"
 
@@ -8,14 +9,10 @@ namespace cudiag::shim {
 
 inline record::Job& job() { return the_record().job; }
 
-// Guards the communicators and the events. Never held across a call into NCCL or CUDA.
+// Guards the communicators. Never held across a call into NCCL or CUDA.
 SpinLock& job_lock();
 
 inline std::int64_t monotonic_milliseconds() { return monotonic_microseconds() / 1000; }
-
-// Some of NCCL's functions call others, which must not be counted twice.
-bool is_inside_nccl();
-void forward_to_nccl(Call& call);
 
 constexpr int nccl_invalid_argument = 4;
 constexpr int nccl_in_progress = 7;

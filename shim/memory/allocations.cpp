@@ -105,6 +105,14 @@ void free_allocations_of(int device) {
     }
 }
 
+void note_reused(Word address, Word size) {
+    const std::lock_guard guard(lock);
+    for (Allocation& freed : memory().freed) {
+        if (freed.address != 0 && freed.address < address + size && address < freed.address + freed.size)
+            freed.address = 0;
+    }
+}
+
 Word add_readers(Word address, Word devices) {
     const std::lock_guard guard(lock);
     Allocation* slot = address != 0 ? find_slot(address, address) : nullptr;

@@ -18,6 +18,9 @@ void note_freed(record::Allocation allocation);
 
 void free_allocations_of(int device);
 
+// These addresses are in use again, by something that the map does not hold.
+void note_reused(Word address, Word size);
+
 // Returns the size of the mapping at `address`, or 0.
 Word add_readers(Word address, Word devices);
 

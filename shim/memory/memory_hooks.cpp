@@ -5,11 +5,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "gpu/captures.hpp"
 #include "gpu/driver_api.hpp"
-#include "gpu/markers.hpp"
+#include "gpu/error_text.hpp"
+#include "graphs/captures.hpp"
 #include "memory/allocations.hpp"
 #include "record/writer.hpp"
+#include "streams/pages.hpp"
 
 namespace cudiag::shim {
 namespace {
@@ -23,6 +24,7 @@ void allocate(Call& call, MemoryKind kind, Address address, Size size) {
     const Word events = load(the_record().memory.events);
     if (!call.forward()) return;
     add_allocation(address(), size(), kind, events);
+    if (kind != MemoryKind::pinned) pin_pages_early();
     note_work_succeeded();
 }
 
@@ -51,10 +53,10 @@ void on_allocate_rows(Call& call) {  // (result, pitch, width, height, ...)
 // In a capture it is the graph that allocates, at each replay and unseen.
 template <std::size_t Stream>
 void on_allocate_in_stream(Call& call) {
-    if (capture_of(call.stream(call.argument(Stream))) != 0) {
-        call.forward();
-    } else {
+    if (capture_of(call.stream(call.argument(Stream))) == 0) {
         on_allocate<MemoryKind::stream_ordered>(call);
+    } else if (call.forward()) {
+        note_reused(result_of(call), call.argument(1));
     }
 }
 
@@ -100,10 +102,16 @@ void on_enable_peer(Call& call) {
     std::atomic_ref(the_record().memory.peers[static_cast<std::uint8_t>(device)]).fetch_or(peers);
 }
 
-void on_reset(Call& call) {
-    const int device = call.function().library == Library::driver ? call.argument<int>(0) : current_device();
-    on_context_teardown(call);
-    if (call.status() == 0) free_allocations_of(device);
+// Memory that is not the program's to free may still take the addresses of what it has freed.
+void on_borrow(Call& call) {
+    const DriverApi* driver = call.forward() ? driver_api() : nullptr;
+    const Word address = driver != nullptr ? result_of(call) : 0;
+    Word base = address;
+    std::size_t size = 1;
+    if (address == 0) return;
+    driver->address_range(&base, &size, address);
+    discard_driver_log();
+    note_reused(base, size);
 }
 
 struct Row {
@@ -128,7 +136,12 @@ constexpr auto rows = std::to_array<Row>({
     {"cuMemUnmap", "", on_unmap},
     {"cuMemSetAccess", "", on_set_access},
     {"cuCtxEnablePeerAccess", "cudaDeviceEnablePeerAccess", on_enable_peer},
-    {"cuDevicePrimaryCtxReset", "cudaDeviceReset", on_reset},
+    {"cuIpcOpenMemHandle", "cudaIpcOpenMemHandle", on_borrow},
+    {"cuMemPoolImportPointer", "cudaMemPoolImportPointer", on_borrow},
+    {"cuExternalMemoryGetMappedBuffer", "cudaExternalMemoryGetMappedBuffer", on_borrow},
+    {"cuGraphicsResourceGetMappedPointer", "cudaGraphicsResourceGetMappedPointer", on_borrow},
+    {"cuModuleGetGlobal", "cudaGetSymbolAddress", on_borrow},
+    {"cuLibraryGetGlobal", "cudaLibraryGetGlobal", on_borrow},
 });
 
 }  // namespace

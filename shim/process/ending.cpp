@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "hooks/layers.hpp"
 #include "hooks/libc.hpp"
 #include "process/reporter.hpp"
 #include "process/settings.hpp"
@@ -15,7 +16,7 @@ namespace cudiag::shim {
 namespace {
 
 std::atomic<bool> has_ended;
-std::atomic<bool> was_stored_early;
+std::atomic<bool> was_fault_stored, was_refusal_stored;
 std::atomic<bool> watches_signals;
 struct sigaction earlier_abort_action;
 
@@ -71,6 +72,11 @@ void watch_signal(int signal) {
     sigaction(signal, &action, nullptr);
 }
 
+void on_program_exit(int code, void*) {
+    if ((code & 0xff) != 0) look_past_layer_ahead();
+    finish(record::Ending::exited, code & 0xff);
+}
+
 [[noreturn]] void leave(int code) {
     finish(record::Ending::exited, code & 0xff);
     real_exit.get()(code);
@@ -82,7 +88,7 @@ void watch_signal(int signal) {
 void watch_for_exit() {
     real_exit.get();  // found now, because _exit() must be safe in a signal handler
     // Registered before main(), so it runs after the program's own handlers and destructors.
-    on_exit([](int code, void*) { finish(record::Ending::exited, code & 0xff); }, nullptr);
+    on_exit(on_program_exit, nullptr);
 }
 
 void watch_for_fatal_signals() {
@@ -96,12 +102,13 @@ void watch_for_termination() {
 
 void store_early_if_unsupervised() {
     record::Record& record = the_record();
-    const bool has_finding = load(record.header.has_fault) != 0 || load(record.header.has_refused_launch) != 0;
-    if (!has_finding || load(record.job.is_member) == 0 || was_stored_early.exchange(true)) return;
+    const bool has_fault = load(record.header.has_fault) != 0;
+    if ((!has_fault && load(record.header.has_refused_launch) == 0) || load(record.job.is_member) == 0) return;
+    if ((has_fault ? was_fault_stored : was_refusal_stored).exchange(true)) return;
     if (*record_path() == '\0' || !is_supervised()) report_quietly(record);
 }
 
-void reset_ending_after_fork() { has_ended = was_stored_early = false; }
+void reset_ending_after_fork() { has_ended = was_fault_stored = was_refusal_stored = false; }
 
 extern "C" [[gnu::visibility("default")]] void _exit(int code) { leave(code); }           // NOLINT: libc's name
 extern "C" [[gnu::visibility("default")]] void _Exit(int code) noexcept { leave(code); }  // NOLINT: libc's name

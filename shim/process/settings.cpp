@@ -14,6 +14,7 @@ namespace cudiag::shim {
 namespace {
 
 constexpr long default_deadline_ms = 2000;
+constexpr long default_scan_mib = 16;
 
 Settings values;
 bool are_read;
@@ -24,6 +25,11 @@ std::string_view variable(const char* name) {
 }
 
 bool is_on(const char* name) { return !variable(name).empty() && variable(name) != "0"; }
+
+long positive_number(const char* name, long fallback) {
+    const long number = std::strtol(variable(name).data(), nullptr, 10);
+    return number > 0 && number < INT_MAX ? number : fallback;
+}
 
 template <std::size_t Size>
 void keep(std::array<char, Size>& kept, std::string_view text) {
@@ -38,9 +44,9 @@ void read_settings() {
 
     values.use_cupti = is_on("CUDIAG_CUPTI");
     values.keep_record = is_on("CUDIAG_KEEP");
-    const long deadline_ms = std::strtol(variable("CUDIAG_DEADLINE_MS").data(), nullptr, 10);
-    values.deadline_microseconds =
-        1000 * (deadline_ms > 0 && deadline_ms < INT_MAX ? deadline_ms : default_deadline_ms);
+    values.deadline_microseconds = 1000 * positive_number("CUDIAG_DEADLINE_MS", default_deadline_ms);
+    values.scan_bytes = static_cast<Word>(positive_number("CUDIAG_SCAN_MIB", default_scan_mib)) << 20;
+    values.marker_period = static_cast<Word>(positive_number("CUDIAG_MARKER_EVERY", 1));
 
     values.has_visible_devices = std::getenv("CUDA_VISIBLE_DEVICES") != nullptr;
     keep(values.visible_devices, variable("CUDA_VISIBLE_DEVICES"));

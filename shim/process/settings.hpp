@@ -18,6 +18,7 @@ struct Settings {
     bool keep_record;
     bool has_visible_devices;
     std::int64_t deadline_microseconds;
+    std::uint64_t scan_bytes, marker_period;
     std::int64_t started_ms;
     std::array<char, 1024> visible_devices;
     Path working_folder, report_folder, temporary_folder, run_marker;

@@ -39,6 +39,7 @@ constexpr auto allowed_prefixes = std::to_array<std::string_view>({
     "SLURM_JOB_GPUS=",
     "SLURM_STEP_GPUS=",
     "SLURM_GPUS_ON_NODE=",
+    "PBS_JOBID=",
     // What a report that is to be posted must hide.
     "HOME=",
     "USER=",

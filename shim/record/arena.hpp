@@ -49,6 +49,14 @@ public:
         return reinterpret_cast<const T*>(&bytes_[ref + sizeof(record::Blob)]);
     }
 
+    template <typename T>
+    std::span<const T> list(Ref ref) const {
+        if (ref == 0) return {};
+        record::Blob blob{};
+        std::memcpy(&blob, &bytes_[ref], sizeof blob);
+        return {at<T>(ref), blob.size / sizeof(T)};
+    }
+
     // A stack's innermost frames only, once half of the room is gone. Stacks that differ further out then share a blob.
     template <typename T>
     Ref stack(std::span<T> frames, std::size_t fewest) const {

@@ -28,9 +28,13 @@ bool is_stale(int file) {
     if (fstat(file, &info) != 0 || !S_ISREG(info.st_mode) || info.st_uid != geteuid()) return false;
     if (flock(file, LOCK_SH | LOCK_NB) != 0) return false;
     if (std::time(nullptr) - info.st_mtime > keep_seconds) return true;
-    record::Header header{};
-    return pread(file, &header, sizeof header, 0) == sizeof header && header.magic == record::magic &&
-           header.version == record::format_version && header.failure_count == 0;
+    struct {
+        record::Contents contents;
+        record::Header header;
+    } start{};
+    static_assert(offsetof(decltype(start), header) == offsetof(record::Record, header));
+    return pread(file, &start, sizeof start, 0) == sizeof start && start.contents.magic == record::magic &&
+           start.contents.version == record::format_version && start.header.failure_count == 0;
 }
 
 void sweep_stale_files() {

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <mutex>
 
+#include "hooks/layers.hpp"
 #include "job/job.hpp"
 #include "process/settings.hpp"
 #include "process/variables.hpp"
@@ -47,8 +48,16 @@ void describe_process(record::Header& header) {
     for (const char* name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"}) {
         if (const char* rank = std::getenv(name); rank != nullptr && header.rank == 0) header.rank = arena.text(rank);
     }
-    header.version = record::format_version;
-    header.magic = record::magic;
+    header.deadline_ms = static_cast<std::uint32_t>(given.deadline_microseconds / 1000);
+    header.scan_mib = static_cast<std::uint32_t>(given.scan_bytes >> 20);
+    if (const char* layer = layer_ahead()) header.layer_ahead = arena.text(layer);
+}
+
+void write_contents(record::Contents& contents) {
+    std::ranges::copy(record::sections, contents.sections.begin());
+    contents.section_count = record::sections.size();
+    contents.version = record::format_version;
+    contents.magic = record::magic;
 }
 
 void create_record() {
@@ -60,6 +69,7 @@ void create_record() {
         return;
     }
     describe_process(mapped->header);
+    write_contents(mapped->contents);
     record_variables();
     record_job_identity();
     tell_supervisor_of_cuda_use();

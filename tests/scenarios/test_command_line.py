@@ -1,9 +1,7 @@
 """Usage errors, report folders and `cudiag report`."""
 
 import json
-import lzma
 import re
-import shutil
 import stat
 import sys
 
@@ -92,21 +90,6 @@ def test_an_unreadable_report(machine, text, reason):
     (machine.folder / "report.json").write_text(text)
     result = machine.cudiag("report", ".")
     assert (result.status, reason in result.stderr) == (2, True)
-
-
-def test_a_stored_report_of_format_1_opens(machine):
-    shutil.copytree(ROOT / "tests/formats/report-1", machine.folder / "stored")
-    assert machine.cudiag("report", "stored").stdout == (ROOT / "tests/formats/report-1.txt").read_text()
-
-
-def test_a_stored_record_of_format_1_opens(machine):
-    (machine.folder / "stored.record").write_bytes(lzma.decompress((ROOT / "tests/formats/record-1.xz").read_bytes()))
-    document = json.loads(machine.cudiag("report", "--format", "json", "stored.record").stdout)
-    (finding,) = document["findings"]
-    assert "notes" not in document
-    assert finding["cause"] == "illegal-address"
-    assert (finding["origin"]["kernel"], finding["origin"]["exact"], finding["origin"]["rank"]) == ("scale", True, 3)
-    assert document["processes"][0]["launches"][0]["block"] == [4, 1, 1]
 
 
 def test_the_users_text_stays_text(machine):

@@ -66,12 +66,13 @@ def test_a_fault_seen_from_another_gpu_is_not_pinned_there(machine, mode):
     sim = "--gpus sm_80,sm_80 --fault illegal-address@culprit --spin bystander"
     result = machine.run(nvcc("other_gpu.cu"), mode=mode, sim=sim, env={"CUDIAG_DEADLINE_MS": 50})
     finding = result.only_finding("illegal-address")
-    assert "culprit" in [suspect["kernel"] for suspect in finding.get("suspects", [finding["origin"]])]
+    assert (finding["origin"]["kernel"], finding["origin"]["exact"]) == ("culprit", True)
 
 
 def test_work_dropped_by_a_reset_does_not_take_the_blame(machine):
     result = machine.run(nvcc("after_reset.cu"), mode="async", sim="--fault illegal-address@culprit")
-    assert "culprit" in [suspect["kernel"] for suspect in result.only_finding("illegal-address")["suspects"]]
+    origin = result.only_finding("illegal-address")["origin"]
+    assert (origin["kernel"], origin["exact"]) == ("culprit", True)
 
 
 def test_a_culprit_after_the_history_has_wrapped(machine, mode):

@@ -64,6 +64,8 @@ def test_an_ordinal_that_the_meant_list_lacks_too(machine, value, later, device,
         ({"CUDA_VISIBLE_DEVICES": "3,0"}, THREE, "its first entry, 3, names no GPU", "a number from 0 to 2"),
         ({"CUDA_VISIBLE_DEVICES": "3", "SLURM_JOB_ID": "9"}, THREE, "reports 3 GPUs", "as the scheduler sets it"),
         ({"CUDA_VISIBLE_DEVICES": "NoDevFiles", "SLURM_JOB_ID": "9"}, THREE, "gave job 9 no GPU", "--gres=gpu:1"),
+        ({"CUDA_VISIBLE_DEVICES": "", "PBS_JOBID": "9.head"}, THREE, "job 9.head asked for no GPU", "ngpus=1"),
+        ({"CUDA_VISIBLE_DEVICES": "3", "PBS_JOBID": "9.head"}, THREE, "reports 3 GPUs", "as the scheduler sets it"),
         ({}, "--gpus none", "a container (docker) with no access to a GPU", "docker run --gpus all"),
     ],
 )
@@ -172,12 +174,15 @@ def test_an_xid_that_is_not_this_faults(machine, tmp_path, line, how):
     assert "Xid" not in text_of(result.only_finding("illegal-address"))
 
 
-def test_a_programs_own_xid_joins_its_fault(machine, tmp_path):
+@pytest.mark.parametrize("is_in_container", [False, True])
+def test_a_programs_own_xid_joins_its_fault_unless_the_id_is_the_hosts(machine, tmp_path, is_in_container):
     system = System(tmp_path / "root").log("NVRM: Xid (PCI:0000:01:00): 31, pid=PID, MMU Fault faulted @ 0x7f_00000000")
+    if is_in_container:
+        system.in_container()
     as_itself = f'sed -i s/PID/$$/ {system.root}/dev/kmsg; exec "$@"'
     how = {"sim": "--fault illegal-address@convolve", "env": system.env}
     finding = machine.run("sh", "-c", as_itself, "sh", nvcc("step.cu"), "check", **how).only_finding("illegal-address")
-    assert "Xid 31 (a kernel or copy touched an unmapped address)" in text_of(finding)
+    assert ("Xid 31 (a kernel or copy touched an unmapped address)" in text_of(finding)) != is_in_container
 
 
 def test_nvml_that_crashes_costs_only_its_own_facts(machine):

@@ -18,9 +18,13 @@ protected:
                             .context = context,
                             .stream = stream,
                             .state = record::LaunchState::queued});
+        launches.back().skipped = static_cast<std::uint32_t>(in.enqueued - 1 - in.last_launch);
+        in.last_launch = in.enqueued;
         if (marked) in.marked = in.enqueued;
         return launches.back();
     }
+
+    void fence(std::uint16_t stream) { streams.at(stream).marked = ++streams.at(stream).enqueued; }
 
     std::vector<std::uint64_t> suspects() const {
         std::vector<std::uint64_t> numbers;
@@ -82,6 +86,36 @@ TEST_F(History, LaunchesMadeAfterTheFaultWasSeenAreNotLost) {
     launches.pop_back();
     EXPECT_THAT(suspects(), ElementsAre(1));
     EXPECT_TRUE(is_complete());
+}
+
+TEST_F(History, NothingBehindAnUnwrittenFenceRan) {
+    launch(1, true);
+    fence(2);
+    launch(2, true);
+    EXPECT_THAT(suspects(), ElementsAre(1));
+    streams[2].completed = 1;
+    EXPECT_THAT(suspects(), ElementsAre(1, 2));
+}
+
+TEST_F(History, TicketsThatWentToNoLaunchAreNotLostLaunches) {
+    for (int round = 0; round < 3; ++round) {
+        fence(1);
+        fence(1);
+        launch(1);
+    }
+    fence(1);
+    for (streams[1].completed = 0; streams[1].completed <= streams[1].enqueued; ++streams[1].completed)
+        EXPECT_TRUE(is_complete()) << streams[1].completed;
+    streams[1].completed = 2;
+    launches.erase(launches.begin());
+    EXPECT_FALSE(is_complete());
+}
+
+TEST_F(History, AContextThatLivesOnIsInnocent) {
+    launch(1);
+    launch(2, false, 2);
+    streams[2].spared = 1;
+    EXPECT_EQ(find_suspects(launches, streams, 0).launches.size(), 1);
 }
 
 TEST_F(History, TheOverflowSlotCountsAndDoesNotOrder) {

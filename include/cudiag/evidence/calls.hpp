@@ -34,6 +34,7 @@ struct Graph {
     Site capture;
     std::vector<GraphKernel> kernels;
     bool is_complete = false;
+    bool is_built = false;  // node by node; `capture` is then where it was instantiated
 };
 
 struct Launch {
@@ -47,7 +48,10 @@ struct Launch {
     std::uint64_t stream = 0;
     std::uint32_t thread = 0;
     bool finished = false;
-    bool lacks_marker = false;
+    bool has_marker = false;
+    bool has_returned = true;     // from its call, without a fault
+    bool has_sound_ends = false;  // a copy whose memory stayed allocated until the fault
+    record::Lapses lapses = 0;
     std::optional<std::int64_t> index_limit;
     std::optional<record::ValueScan> scan;
     std::string message;                    // that the kernel prints if its check fails
@@ -93,7 +97,8 @@ struct Fault {
     std::vector<FailedCall> consequences;  // the first is where it surfaced
     std::vector<Launch> suspects;          // work not known to have finished, oldest first
     bool pageable_is_legal = true;         // for this GPU
-    bool history_is_complete = true;       // else there were more suspects
+    bool has_all_allocations = true;
+    bool history_is_complete = true;  // else there were more suspects
 };
 
 }  // namespace cudiag

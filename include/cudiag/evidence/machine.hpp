@@ -26,6 +26,7 @@ enum class ComputeMode : std::uint8_t { unknown, shared, exclusive, prohibited }
 struct Gpu {
     std::string name, uuid;
     int arch = 0;  // 80 for sm_80; 0 if not known
+    bool uses_mps = false;
 
     // Only NVML gives the rest.
     std::string bus;  // 0000:3b:00, as the kernel's log names it
@@ -35,19 +36,22 @@ struct Gpu {
     bool is_lost = false;                  // it no longer answers
 };
 
-// A process that has a context on a GPU. In a container the pid may be the host's, and the name unknown.
+// A process that has a context on a GPU.
 struct GpuProcess {
     std::string gpu_uuid;
     int pid = 0;
     std::string name;
     std::optional<std::uint64_t> used_bytes;
+    bool has_foreign_id = false;  // in a container: the pid is the host's, and the name unknown
+
+    bool is(int local_pid) const { return !has_foreign_id && pid == local_pid; }
 };
 
 // A GPU error in the kernel's log.
 struct Xid {
     int code = 0;
     std::string bus;
-    int pid = 0;  // 0 if the line names none
+    int pid = 0;  // 0 if the line names none, or names it as a container's host does
     std::int64_t seconds_ago = 0;
     std::string line;
 };

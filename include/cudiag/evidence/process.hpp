@@ -23,7 +23,9 @@ struct Process {
     std::optional<int> rank;
     std::int64_t started_ms = 0;
     Mode mode = Mode::sync;
-    bool markers_failed = false;
+    std::int64_t deadline_ms = 0, scan_mib = 0;  // of `sync`
+    std::string layer_ahead, layer_beneath;      // other preloaded files that stand in for the driver
+    bool has_unknown_python = false;
     bool forked_after_init = false;
     record::Ending ending = record::Ending::unknown;
     int ending_code = 0;

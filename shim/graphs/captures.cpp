@@ -1,10 +1,11 @@
-#include "gpu/captures.hpp"
+#include "graphs/captures.hpp"
 
 #include <algorithm>
 #include <mutex>
 
 #include "gpu/driver_api.hpp"
 #include "gpu/handles.hpp"
+#include "graphs/contents.hpp"
 #include "record/writer.hpp"
 #include "stacks/site.hpp"
 
@@ -18,9 +19,11 @@ struct Capture {
     Word origin;  // the stream that began it
     record::Site site;
     std::uint32_t thread;
-    std::uint32_t count, left_out;
-    bool never_wait;
-    std::array<record::CapturedKernel, 512> kernels;
+    std::size_t count;
+    std::uint32_t left_out;
+    WaitsFor waits_for;
+    bool is_to_old_graph;
+    std::array<record::CapturedKernel, most_graph_kernels> kernels;
 };
 
 std::array<Capture, 64> captures;
@@ -58,14 +61,6 @@ void wait_for_visitors() {
     }
 }
 
-void copy_graph(Word from, Word to) {
-    HandleInfo* source = find_handle(from);
-    HandleInfo& copy = define_handle(to);
-    if (source == nullptr) return;
-    set_recorded(copy, recorded(*source));
-    store(copy.never_wait, load(source->never_wait));
-}
-
 }  // namespace
 
 CaptureGate::CaptureGate() : visitors_(visitors[thread_id() % visitors.size()].count) {
@@ -87,19 +82,13 @@ Word capture_of(Word stream) {
     return id != 0 ? id : unknown_capture;
 }
 
-void add_to_capture(Word id, Ref kernel, bool never_wait) {
+void add_to_capture(Word id, Ref kernel, WaitsFor waits_for) {
     const record::CapturedKernel added{kernel, current_site(history_arena())};
     const std::lock_guard guard(lock);
     Capture* capture = find_capture(&Capture::id, id);
     if (capture == nullptr) return;
-    capture->never_wait = capture->never_wait || never_wait;
-    const auto is_same = [&](const auto& known) { return std::memcmp(&known, &added, sizeof added) == 0; };
-    if (std::ranges::any_of(std::span(capture->kernels).first(capture->count), is_same)) return;
-    if (capture->count < capture->kernels.size()) {
-        capture->kernels[capture->count++] = added;
-    } else {
-        ++capture->left_out;
-    }
+    capture->waits_for = std::max(capture->waits_for, waits_for);
+    if (!add_distinct(capture->kernels, capture->count, added)) ++capture->left_out;
 }
 
 void on_begin_capture(Call& call) {
@@ -121,7 +110,8 @@ void on_begin_capture(Call& call) {
         capture->site = site;
         capture->thread = thread_id();
         capture->count = capture->left_out = 0;
-        capture->never_wait = false;
+        capture->waits_for = WaitsFor::nothing;
+        capture->is_to_old_graph = call.function().family().ends_with("ToGraph");
     }  // With no slot left its end is not noticed, and the gate stays closed: the safe side.
 }
 
@@ -135,11 +125,10 @@ void on_end_capture(Call& call) {
     if (capture == nullptr) return;
     last_ended = {capture->id, capture->site, capture->thread, 0};
     if (made_graph) {
-        const Arena arena = history_arena();
-        const Ref kernels = arena.values(std::span(capture->kernels).first(capture->count));
-        HandleInfo& graph = define_handle(*call.argument<Word*>(1));
-        set_recorded(graph, arena.value(record::Graph{capture->site, kernels, capture->left_out}));
-        store(graph.never_wait, capture->never_wait);
+        const Word graph = *call.argument<Word*>(1);
+        if (!capture->is_to_old_graph) define_handle(graph);
+        note_captured(graph, capture->site, std::span(capture->kernels).first(capture->count), capture->left_out,
+                      capture->waits_for);
     }
     release(*capture);
 }
@@ -154,19 +143,6 @@ record::CaptureInProgress concerned_capture(std::string_view function) {
         if (capture.id != 0) kind = {capture.id, capture.site, capture.thread, kind.id != 0 ? kind.rivals + 1 : 0};
     }
     return own.id != 0 ? own : other;
-}
-
-void on_instantiate(Call& call) {
-    if (call.forward()) copy_graph(call.argument(1), *call.argument<Word*>(0));
-}
-
-void on_update_graph(Call& call) {
-    if (call.forward()) copy_graph(call.argument(1), call.argument(0));
-}
-
-void on_destroy_graph(Call& call) {
-    if (HandleInfo* graph = find_handle(call.argument(0))) set_recorded(*graph, 0);
-    call.forward();
 }
 
 void abandon_capture(Word stream) {

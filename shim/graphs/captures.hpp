@@ -1,6 +1,7 @@
-// CUDA graphs: keeps the shim's own calls out of captures, and remembers what each graph holds.
+// Keeps the shim's own calls out of graph captures, and remembers what goes into each.
 #pragma once
 
+#include "gpu/handles.hpp"
 #include "hooks/call.hpp"
 
 namespace cudiag::shim {
@@ -20,13 +21,10 @@ private:
 
 // The capture that work in this stream would join, or 0.
 Word capture_of(Word stream);
-void add_to_capture(Word capture, record::Ref kernel, bool never_wait);
+void add_to_capture(Word capture, record::Ref kernel, WaitsFor waits_for);
 
 void on_begin_capture(Call& call);
 void on_end_capture(Call& call);
-void on_instantiate(Call& call);
-void on_update_graph(Call& call);
-void on_destroy_graph(Call& call);
 
 void abandon_capture(Word stream);
 // For a call that has just failed with a capture error: this thread's capture, or else another's.

@@ -1,0 +1,59 @@
+#include "streams/markers.hpp"
+
+#include <mutex>
+
+#include "gpu/driver_api.hpp"
+#include "graphs/captures.hpp"
+#include "record/writer.hpp"
+#include "streams/order.hpp"
+#include "streams/pages.hpp"
+
+namespace cudiag::shim {
+namespace {
+
+struct Written {
+    bool is_queued;
+    record::Lapses lapses;
+};
+
+Written write_marker(record::Stream& stream, Word ticket) {
+    const CaptureGate gate;
+    if (!gate.is_open()) return {false, record::lapse::capture};
+    const ContextPages* pages = load(state_of(stream).pages);
+    if (pages == nullptr) return {false, 0};  // the context died before they were pinned
+    const Word address = pages->address + slot_of(stream) * sizeof(std::uint32_t);
+    const int status = driver_api()->write_value(load(stream.handle), address, static_cast<std::uint32_t>(ticket), 0);
+    if (status != 0) return {false, note_markers_refused(status)};
+    store(stream.marked, ticket);
+    return {true, 0};
+}
+
+}  // namespace
+
+record::Lapses prepare_markers(record::Stream& stream) {
+    if (slot_of(stream) == record::overflow_stream) return record::lapse::no_stream_slot;
+    if (load(the_record().header.markers_failed) != 0) return record::lapse::markers_refused;
+    return load(state_of(stream).pages) != nullptr ? 0 : attach_pages(stream);
+}
+
+record::Lapses mark_last_ticket(record::Stream& stream) { return write_marker(stream, stream.enqueued).lapses; }
+
+record::Lapses add_fence(record::Stream& stream, Word& ticket) {
+    const std::lock_guard guard(state_of(stream).ticket_lock);
+    // Published only once it is enqueued, or another thread's wait could be taken to have covered it.
+    const Written written = write_marker(stream, stream.enqueued + 1);
+    ticket = written.is_queued ? stream.enqueued + 1 : 0;
+    if (written.is_queued) store(stream.enqueued, ticket);
+    return written.lapses;
+}
+
+void read_marker(record::Stream& stream) {
+    const ContextPages* pages = load(state_of(stream).pages);
+    if (pages == nullptr) return;
+    const std::uint32_t written = load(pages->shared->tickets[slot_of(stream)]);
+    const Word newest = load(stream.enqueued) + 1;  // a fence may be written before it is published
+    const std::uint32_t behind = static_cast<std::uint32_t>(newest) - written;
+    if (behind <= newest) note_completed(stream, newest - behind);
+}
+
+}  // namespace cudiag::shim

@@ -1,0 +1,31 @@
+// The shim's own waits. None blocks: a kernel may be waiting for this very thread.
+#pragma once
+
+#include "arguments/values.hpp"
+#include "streams/streams.hpp"
+
+namespace cudiag::shim {
+
+// What a poll gives where it would disturb a capture.
+constexpr int not_during_capture = 900;
+
+// These return the driver's status: 0 once the work has finished, a sticky code, or not-ready.
+
+int poll_stream(Word handle);
+
+// For all that is in the stream which this thread is launching in.
+int wait_for_own(record::Stream& stream, Word handle, std::int64_t microseconds);
+
+// For the launches that are now in another stream of the same context.
+int wait_for_other(record::Stream& other, Word own_handle, std::int64_t microseconds);
+
+// How long the next wait may be. Waits that run out use up an allowance of two deadlines, which a sixteenth of the
+// time that passes fills again. So they halve the next wait, and what a program can lose to them is bounded.
+std::int64_t patience_microseconds();
+
+// Copies the first values from a stream that is empty, and scans them. Returns what is missing of them, or 0.
+record::Lapses scan_values_now(const Values& values, Word handle, record::Ref& scan);
+
+void reset_waiting_after_fork();
+
+}  // namespace cudiag::shim

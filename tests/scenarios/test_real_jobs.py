@@ -1,0 +1,65 @@
+"""Jobs as users write them: the kernel, the line and the value, in `sync` and `async`."""
+
+import pytest
+from cluster import NCCL, isolated
+from harness import BUILD, CUDIAG, PROGRAMS, TORCH_PYTHON, assert_origin, line_of
+
+pytestmark = [pytest.mark.large, pytest.mark.parametrize("mode", ["sync", "async"])]
+
+JOBS = PROGRAMS / "real_jobs.py"
+TWO_GPUS = {"sim": "--gpus sm_80,sm_80", "env": {"LD_PRELOAD": NCCL / "libnccl.so.2"}}
+LABEL = "label-out-of-range"
+
+
+def assert_value(result, cause, mark, kernel, value):
+    finding = result.only_finding(cause)
+    assert_origin(finding, "real_jobs.py", mark)
+    assert kernel in finding["origin"]["kernel"]
+    assert (finding["confidence"], finding["facts"]["value"], finding["facts"]["limit"]) == ("certain", value, value)
+    return finding
+
+
+@pytest.mark.parametrize("how", [{}, TWO_GPUS], ids=["one-gpu", "two-gpus"])
+def test_trainer(machine, mode, how):
+    assert_value(machine.run(TORCH_PYTHON, JOBS, "trainer", "bad", mode=mode, **how), LABEL, "trainer", "nll_loss", 3)
+
+
+def test_generate_past_the_last_position(machine, mode):
+    result = machine.run(TORCH_PYTHON, JOBS, "generate", "bad", mode=mode)
+    assert_value(result, "embedding-index-out-of-range", "generate", "gather", 32)
+
+
+def test_a_convolution_among_refused_engines(machine, mode):
+    result = machine.run(TORCH_PYTHON, JOBS, "convolution", "bad", mode=mode)
+    assert_value(result, LABEL, "convolution", "nll_loss", 3)
+
+
+def test_a_compiled_model(machine, mode):
+    cache = {"TORCHINDUCTOR_CACHE_DIR": BUILD / "test-programs/inductor"}  # shared, and not where it usually lies
+    finding = machine.run(TORCH_PYTHON, JOBS, "compile", "bad", mode=mode, env=cache).only_finding(
+        "index-out-of-bounds"
+    )
+    assert_origin(finding, "real_jobs.py", "compiled call")
+    assert finding["origin"]["kernel"].startswith("triton_poi_fused_embedding")
+
+
+def ddp(machine, mode, *arguments, fault=""):
+    torchrun = [TORCH_PYTHON, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    command = [*isolated(), CUDIAG, "run", "--mode", mode, *torchrun, "--nproc-per-node=2", JOBS, "ddp", *arguments]
+    return machine.run(*command, start="plain", sim=f"{TWO_GPUS['sim']} {fault}", env=TWO_GPUS["env"])
+
+
+def test_ddp_with_a_bad_label(machine, mode):
+    assert assert_value(ddp(machine, mode, "bad"), LABEL, "ddp", "nll_loss", 3)["origin"]["rank"] == 1
+
+
+def test_ddp_with_a_fault_between_all_reduces(machine, mode):
+    finding = ddp(machine, mode, fault="--fault illegal-address@simulated_gemm:16").only_finding("illegal-address")
+    assert (finding["origin"]["kernel"], finding["origin"]["exact"]) == ("simulated_gemm", True)
+    assert finding["origin"]["line"] == line_of("real_jobs.py", "ddp")
+
+
+def test_healthy_ddp_leaves_nothing(machine, mode):
+    result = ddp(machine, mode)
+    machine.assert_healthy(result)
+    assert result.stdout.count("done") == 2
