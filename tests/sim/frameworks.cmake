@@ -24,5 +24,3 @@ constexpr const char* numbers_build_script = "${CMAKE_CURRENT_SOURCE_DIR}/number
 constexpr const char* numbers_cuda_include = "${CUDIAG_CUDA_INCLUDE}";
 constexpr const char* numbers_folder = "${PROJECT_BINARY_DIR}/sim/numbers";
 ]])
-target_link_options(sim_driver PRIVATE LINKER:--wrap=_ZN3sim7machineEv) # see driver/numbers_loader.cpp
-target_link_options(sim_driver PRIVATE LINKER:--wrap=_ZN3sim5ImageC1EPKv) # see driver/inductor_checks.cpp

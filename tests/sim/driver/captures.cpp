@@ -25,8 +25,7 @@ Node& repeat_node(const Stream& stream, Work work) {
     constexpr int eligible_for_update = 0;
     const auto home = stream.capture;
     Capture::Again& again = *home->again;
-    Node* node =
-        again.repeated < home->graph.operations.size() ? home->graph.operations[again.repeated++].get() : nullptr;
+    Node* node = again.repeated < home->graph.nodes.size() ? home->graph.nodes[again.repeated++].get() : nullptr;
     if (node == nullptr || node->type() != work.params.type ||
         !std::ranges::is_permutation(node->dependencies, stream.capture_tail)) {
         forbid_during_capture(home, recapture_failed);
@@ -146,8 +145,7 @@ CUresult cuStreamEndCapture(CUstream handle, CUgraph* graph) {
         give(graph, nullptr);
         require(!capture->invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
         require(was_joined, CUDA_ERROR_STREAM_CAPTURE_UNJOINED);
-        require(capture->again == nullptr || capture->again->repeated == capture->graph.operations.size(),
-                recapture_failed);
+        require(capture->again == nullptr || capture->again->repeated == capture->graph.nodes.size(), recapture_failed);
         give(graph, (capture->own_graph != nullptr ? capture->own_graph.release() : &capture->graph)->handle());
     });
 }

@@ -25,13 +25,13 @@ std::vector<std::size_t> dependency_places(const Node& node, const std::map<cons
 
 // Nodes are paired in the order of their creation.
 CUgraphExecUpdateResultInfo compare(const Graph& old, const Graph& wanted) {
-    if (old.operations.size() != wanted.operations.size()) return {CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED};
+    if (old.nodes.size() != wanted.nodes.size()) return {CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED};
     std::map<const Node*, std::size_t> places;
-    for (std::size_t at = 0; at < old.operations.size(); ++at)
-        places[old.operations[at].get()] = places[wanted.operations[at].get()] = at;
-    for (std::size_t at = 0; at < old.operations.size(); ++at) {
-        const Node& before = *old.operations[at];
-        Node& after = *wanted.operations[at];
+    for (std::size_t at = 0; at < old.nodes.size(); ++at)
+        places[old.nodes[at].get()] = places[wanted.nodes[at].get()] = at;
+    for (std::size_t at = 0; at < old.nodes.size(); ++at) {
+        const Node& before = *old.nodes[at];
+        Node& after = *wanted.nodes[at];
         if (dependency_places(before, places) != dependency_places(after, places))
             return {CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED, after.handle()};
         if (before.type() != after.type()) return {CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED, after.handle()};
@@ -45,12 +45,12 @@ CUgraphExecUpdateResultInfo compare(const Graph& old, const Graph& wanted) {
 // The nodes still answer to those of the graph that was instantiated.
 void update(Graph& old, const Graph& wanted) {
     old.user_objects = wanted.user_objects;
-    for (std::size_t at = 0; at < old.operations.size(); ++at) {
-        Work& work = old.operations[at]->work;
+    for (std::size_t at = 0; at < old.nodes.size(); ++at) {
+        Work& work = old.nodes[at]->work;
         if (work.child != nullptr) {
-            update(*work.child, *wanted.operations[at]->work.child);
+            update(*work.child, *wanted.nodes[at]->work.child);
         } else {
-            work = wanted.operations[at]->work;
+            work = wanted.nodes[at]->work;
         }
     }
 }

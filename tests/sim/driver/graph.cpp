@@ -50,7 +50,7 @@ Operation freeing(CUdeviceptr address) {
 void reuse_freed_memory(Work& work, const Graph& graph, const std::vector<Node*>& dependencies) {
     const auto before = ancestry_of(dependencies);
     std::map<CUdeviceptr, std::pair<const Work*, bool>> allocations;  // and whether it is free
-    for (const auto& node : graph.operations) {
+    for (const auto& node : graph.nodes) {
         const CUgraphNodeParams& params = node->work.params;
         if (params.type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) allocations[params.alloc.dptr] = {&node->work, false};
         if (params.type == CU_GRAPH_NODE_TYPE_MEM_FREE && allocations.contains(params.free.dptr))
@@ -113,7 +113,7 @@ Node& Graph::add(Work work, std::vector<Node*> dependencies) {
 }
 
 Node& Graph::append(Work work, std::vector<Node*> dependencies) {
-    Node& node = *operations.emplace_back(std::make_unique<Node>());
+    Node& node = *nodes.emplace_back(std::make_unique<Node>());
     node.graph = this;
     node.work = std::move(work);
     node.dependencies = std::move(dependencies);
@@ -124,13 +124,13 @@ std::unique_ptr<Graph> Graph::clone() const {
     auto copy = std::make_unique<Graph>();
     copy->user_objects = user_objects;
     std::unordered_map<const Node*, Node*> copies;
-    for (const auto& node : operations) {
+    for (const auto& node : nodes) {
         Node& made = copy->append(node->work, node->dependencies);
         made.copied_from = node->id;
         if (node->work.child != nullptr) adopt_copy(made.work, *node->work.child);
         copies[node.get()] = &made;
     }
-    for (const auto& node : copy->operations) {
+    for (const auto& node : copy->nodes) {
         for (Node*& dependency : node->dependencies) dependency = copies.at(dependency);
     }
     return copy;
@@ -141,7 +141,7 @@ Node& Graph::copy_of(const Node& original) const {
     while (!left.empty()) {
         const Graph* graph = left.back();
         left.pop_back();
-        for (const auto& node : graph->operations) {
+        for (const auto& node : graph->nodes) {
             if (node->copied_from == original.id) return *node;
             if (node->work.child != nullptr) left.push_back(node->work.child.get());
         }
@@ -150,7 +150,7 @@ Node& Graph::copy_of(const Node& original) const {
 }
 
 bool Graph::uses_memory_nodes() const {
-    return std::ranges::any_of(operations, [](const auto& node) {
+    return std::ranges::any_of(nodes, [](const auto& node) {
         return node->type() == CU_GRAPH_NODE_TYPE_MEM_ALLOC || node->type() == CU_GRAPH_NODE_TYPE_MEM_FREE;
     });
 }
@@ -170,9 +170,9 @@ std::vector<Node*> Graph::in_order() const {
     std::vector<Node*> ordered;
     std::unordered_set<const Node*> placed;
     const auto is_placed = [&](const Node* node) { return placed.contains(node); };
-    while (ordered.size() < operations.size()) {
+    while (ordered.size() < nodes.size()) {
         const std::size_t before = ordered.size();
-        for (const auto& node : operations) {
+        for (const auto& node : nodes) {
             if (std::ranges::all_of(node->dependencies, is_placed) && placed.insert(node.get()).second)
                 ordered.push_back(node.get());
         }

@@ -39,7 +39,7 @@ struct Node : Handled<Node, CUgraphNode> {
 };
 
 struct Graph : Handled<Graph, CUgraph> {
-    std::vector<std::unique_ptr<Node>> operations;  // its nodes, in the order of their creation
+    std::vector<std::unique_ptr<Node>> nodes;  // in the order of their creation
     std::vector<std::shared_ptr<void>> user_objects;
     bool is_child = false;
 

@@ -20,7 +20,7 @@ void list_nodes(const std::vector<Node*>& nodes, CUgraphNode* list, CUgraphEdgeD
 template <typename Test>
 std::vector<Node*> nodes_where(const Graph& graph, Test test) {
     std::vector<Node*> found;
-    for (const auto& node : graph.operations) {
+    for (const auto& node : graph.nodes) {
         if (test(*node)) found.push_back(node.get());
     }
     return found;
@@ -86,8 +86,8 @@ CUresult cuGraphDestroyNode(CUgraphNode handle) {
         Graph& graph = *node->graph;
         require(!graph.uses_memory_nodes(), CUDA_ERROR_NOT_SUPPORTED);
         require(!is_being_captured(graph), CUDA_ERROR_INVALID_VALUE);
-        for (const auto& other : graph.operations) std::erase(other->dependencies, node);
-        std::erase_if(graph.operations, [&](const auto& other) { return other.get() == node; });
+        for (const auto& other : graph.nodes) std::erase(other->dependencies, node);
+        std::erase_if(graph.nodes, [&](const auto& other) { return other.get() == node; });
     });
 }
 
@@ -108,7 +108,7 @@ CUresult cuGraphGetEdges_v2(CUgraph graph, CUgraphNode* from, CUgraphNode* to, C
                             std::size_t* count) {
     API({
         std::vector<Node*> sources, targets;
-        for (const auto& node : Graph::of(graph).operations) {
+        for (const auto& node : Graph::of(graph).nodes) {
             sources.insert(sources.end(), node->dependencies.begin(), node->dependencies.end());
             targets.resize(sources.size(), node.get());
         }

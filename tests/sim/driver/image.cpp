@@ -9,6 +9,7 @@
 #include <tuple>
 
 #include "driver/code_formats.hpp"
+#include "driver/inductor_checks.hpp"
 #include "driver/machine.hpp"
 
 namespace sim {
@@ -30,6 +31,7 @@ Image::Image(const void* image) {
         const auto arch = header.e_flags >> (header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0) & 0xff;
         codes_.push_back({false, static_cast<int>(arch), '\0'});
         unpacked_.assign(bytes, header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr));
+        inductor::read_source_of(bytes);
     } else {
         const char* target = std::strstr(bytes, ".target sm_");
         require(target != nullptr, CUDA_ERROR_INVALID_IMAGE);

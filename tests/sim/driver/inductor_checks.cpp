@@ -111,9 +111,7 @@ Fault check(const Source& source, const KernelCall& call) {
 }  // namespace
 
 // The path is among the texts for __assertfail(), so a kernel with no check has none.
-void read_source_of(const void* image) {
-    const auto* bytes = static_cast<const char*>(image);
-    if (bytes == nullptr || std::strncmp(bytes, ELFMAG, SELFMAG) != 0) return;
+void read_source_of(const char* bytes) {
     Elf64_Ehdr header;
     std::memcpy(&header, bytes, sizeof header);
     const std::string_view contents(bytes, header.e_shoff);
@@ -153,13 +151,3 @@ bool is_input(const KernelCall& call, std::size_t offset) {
 }
 
 }  // namespace sim::inductor
-
-// The linker sends calls of Image's constructor here, as a model is given only its kernel's name and arguments.
-// NOLINTBEGIN(bugprone-reserved-identifier): the linker chose these names
-extern "C" void __real__ZN3sim5ImageC1EPKv(sim::Image* self, const void* image);
-
-extern "C" void __wrap__ZN3sim5ImageC1EPKv(sim::Image* self, const void* image) {
-    __real__ZN3sim5ImageC1EPKv(self, image);
-    sim::inductor::read_source_of(image);
-}
-// NOLINTEND(bugprone-reserved-identifier)

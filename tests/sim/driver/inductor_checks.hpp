@@ -5,8 +5,8 @@
 
 namespace sim::inductor {
 
-// For each image that is loaded.
-void read_source_of(const void* image);
+// For each bare cubin that is loaded.
+void read_source_of(const char* bytes);
 
 Fault check_indices(const KernelCall& call);
 

@@ -71,15 +71,3 @@ void start_numbers() {
 }
 
 }  // namespace sim
-
-// The linker sends calls of machine() here. The first is the program's first use of CUDA, and holds no lock yet.
-// Loading the driver is too early a sign: NVIDIA's libraries do that before PyTorch's own are loaded.
-// NOLINTBEGIN(bugprone-reserved-identifier): the linker chose these names
-extern "C" sim::Machine* __real__ZN3sim7machineEv();
-
-extern "C" sim::Machine* __wrap__ZN3sim7machineEv() {
-    static std::atomic<bool> is_used;
-    if (!is_used && !is_used.exchange(true)) sim::start_numbers();
-    return __real__ZN3sim7machineEv();
-}
-// NOLINTEND(bugprone-reserved-identifier)

@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "driver/backdoor_models.hpp"
 #include "driver/entry_points.hpp"
 #include "driver/machine.hpp"
 #include "statuses.hpp"
@@ -98,6 +99,7 @@ using namespace sim;
 extern "C" {
 
 CUresult cuInit(unsigned) {
+    start_numbers();  // not when the driver loads: NVIDIA's libraries load it before PyTorch's own are there
     Machine& state = machine();
     const std::lock_guard guard(state.lock);
     if (state.initialised_by == 0) initialise(state);
