@@ -39,8 +39,11 @@ inline bool is_read(const c10::FunctionSchema& schema, const c10::Argument& argu
 class Repetition {
 public:
     // The tensors are snapshots.
-    Repetition(const c10::OperatorHandle& operation, Values arguments, Values results, std::uint64_t seed)
-        : operation_(operation), arguments_(std::move(arguments)), results_(std::move(results)), seed_(seed) {
+    Repetition(c10::OperatorHandle operation, Values arguments, Values results, std::uint64_t seed)
+        : operation_(std::move(operation)),
+          arguments_(std::move(arguments)),
+          results_(std::move(results)),
+          seed_(seed) {
         const auto add_to = [](std::vector<at::Tensor>& places) {
             return [&places](const at::Tensor& tensor) {
                 if (is_place(tensor)) places.push_back(tensor);
