@@ -132,19 +132,20 @@ private:
     }
 
     // DataParallel runs each replica in a thread of its own, after copying the inputs from the calling thread.
-    record::Ref replicas_caller() const {
+    record::Ref replicas_caller(std::uint64_t before) const {
         std::set<record::Ref> seen;
         for (const record::Launch& one : std::views::reverse(history())) {
-            if (seen.insert(one.site.python).second && calls_replicas(sites_.python_stack(one.site.python)))
+            if (one.number < before && seen.insert(one.site.python).second &&
+                calls_replicas(sites_.python_stack(one.site.python)))
                 return one.site.python;
         }
         return 0;
     }
 
     template <typename FindCaller>
-    Site site(record::Site recorded, const std::string& kernel, FindCaller find_caller) {
+    Site site(record::Site recorded, const std::string& kernel, std::uint64_t number, FindCaller find_caller) {
         Site site = sites_.site(recorded, kernel);
-        if (is_replica_thread(site.python)) return sites_.site(recorded, kernel, replicas_caller());
+        if (is_replica_thread(site.python)) return sites_.site(recorded, kernel, replicas_caller(number));
         if (recorded.python != 0 || site.autograd_node.empty()) return site;
         return sites_.site({recorded.native, find_caller()}, kernel);
     }
@@ -182,7 +183,7 @@ private:
             if (layer != &failure) call.beneath.push_back(status_of(layer->library, layer->status));
             take_what_is_new(*layer, call);
         }
-        call.site = site(failure.site, call.kernel.mangled, [&] { return waiting_backward(failure); });
+        call.site = site(failure.site, call.kernel.mangled, UINT64_MAX, [&] { return waiting_backward(failure); });
         // A static runtime is seen only by its driver calls, and its launch fails when it loads the code.
         if (failure.image != 0 && is_inside_launch(call.site.native)) call.is_launch = true;
         if (call.is_launch && call.function == "cudaGetKernel") call.function = "cudaLaunchKernel";  // its first step
@@ -225,7 +226,8 @@ private:
                       .thread = recorded.thread,
                       .finished = has_finished(recorded, view_.data().streams),
                       .scan = view_.value<record::ValueScan>(recorded.scan)};
-        launch.site = site(recorded.site, launch.kernel.mangled, [&] { return backward_before(recorded); });
+        launch.site =
+            site(recorded.site, launch.kernel.mangled, recorded.number, [&] { return backward_before(recorded); });
         launch.has_marker = recorded.has_marker != 0;
         launch.has_returned = recorded.state != record::LaunchState::issuing;
         launch.lapses = recorded.lapses;

@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::size_t longest_probe = 64;
 
-std::array<HandleInfo, 1 << 17> table;  // PyTorch alone registers some 21,000 kernels
+std::array<HandleInfo, 96 << 10> table;  // PyTorch alone registers some 21,000 kernels
 
 // Neighbouring handles get neighbouring slots, so registering a library's kernels touches few pages.
 HandleInfo& slot(Word handle, std::size_t step) {

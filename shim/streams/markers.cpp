@@ -4,6 +4,7 @@
 
 #include "gpu/driver_api.hpp"
 #include "graphs/captures.hpp"
+#include "process/settings.hpp"
 #include "record/writer.hpp"
 #include "streams/order.hpp"
 #include "streams/pages.hpp"
@@ -16,9 +17,17 @@ struct Written {
     record::Lapses lapses;
 };
 
+// `async` cannot afford to ask.
+bool is_captured_unseen(record::Stream& stream) {
+    int capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    if (settings().mode != Mode::sync) return false;
+    return is_capture_error(driver_api()->is_capturing(load(stream.handle), &capture)) ||
+           capture != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
 Written write_marker(record::Stream& stream, Word ticket) {
     const CaptureGate gate;
-    if (!gate.is_open()) return {false, record::lapse::capture};
+    if (!gate.is_open() || is_captured_unseen(stream)) return {false, record::lapse::capture};
     const ContextPages* pages = load(state_of(stream).pages);
     if (pages == nullptr) return {false, 0};  // the context died before they were pinned
     const Word address = pages->address + slot_of(stream) * sizeof(std::uint32_t);

@@ -8,7 +8,7 @@ namespace cudiag::shim {
 // The shim's own pages: memory from the driver would vanish with its context.
 struct SharedWithGpu {
     std::array<std::uint32_t, stream_slots> tickets;
-    std::array<std::byte, 4 << 20> values;
+    std::array<std::byte, 2 << 20> values;
 };
 
 // Each context has its own, since a registration ends, for every GPU, with the context that made it.

@@ -24,7 +24,7 @@ struct StagedValues {
 };
 
 // The latest. Mapped on first use, since as a static array its defaults would be written at every process's start.
-using StagedList = std::array<StagedValues, 8192>;
+using StagedList = std::array<StagedValues, 4096>;
 StagedList* staged;
 Word staged_count;
 SpinLock lock;

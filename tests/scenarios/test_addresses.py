@@ -96,3 +96,8 @@ def test_pytorchs_cache_hides_frees(machine):
 
 def test_a_launch_that_waits_for_its_own_fault(machine, mode):
     fault(machine, "live", "illegal-address", mode=mode, env={"CUDA_LAUNCH_BLOCKING": 1})
+
+
+@pytest.mark.parametrize("how", ["allocation", "ipc", "captured-node", "added-node"])
+def test_an_address_that_came_back_is_not_freed_memory(machine, how):
+    machine.run(nvcc("reused_address.cu"), how, sim="--fault illegal-address@scale").only_finding("illegal-address")

@@ -41,6 +41,12 @@ def test_a_healthy_job_leaves_nothing_and_says_one_line(machine, mode):
     assert (list(machine.folder.iterdir()), machine.records()) == ([], [])
 
 
+def test_nccls_probes_at_its_start_leave_nothing_under_a_bare_preload(machine):
+    with Job(machine, ranks_program(), "healthy", start="preload") as job:
+        assert job.wait() == [0] * 4
+    assert (job.log, list(machine.folder.iterdir()), machine.records()) == ("", [], [])
+
+
 def test_the_fault_comes_first_and_the_others_errors_follow(machine, start):
     with Job(machine, ranks_program(), "fault", 2, sim=FAULT, env=SOCKETS, start=start) as job:
         assert job.wait() == [1] * 4

@@ -74,6 +74,10 @@ def test_its_waits_spare_even_a_capture_that_it_did_not_see_begin(machine):
     machine.assert_healthy(machine.run(nvcc("unseen_capture.cu"), mode="sync"))
 
 
+def test_a_graph_that_is_captured_again_gains_nothing(machine, mode):
+    machine.assert_healthy(machine.run(nvcc("recapture.cu"), mode=mode, sim="--driver 13.3"))
+
+
 def test_a_hook_with_no_target_returns_an_error(machine):
     assert machine.run(cxx("weak_reference.cpp"), start="preload", sim=None).status == 3
 
@@ -91,7 +95,7 @@ def test_a_busy_process(machine, mode, case):
     assert result.stdout == "done\n"
 
 
-@pytest.mark.parametrize(("case", "deadlines"), [("host", 1), ("two-gpus", 2), ("nccl-kernel", 0), ("nccl-call", 0)])
+@pytest.mark.parametrize(("case", "deadlines"), [("host", 1), ("two-gpus", 1), ("nccl-kernel", 0), ("nccl-call", 0)])
 def test_kernels_that_wait_for_the_host_cannot_deadlock(machine, mode, case, deadlines):
     program = nvcc("waiting_kernels.cu", "-Xlinker", library("nccl_group.cpp"))
     result = machine.run(

@@ -39,7 +39,7 @@ def test_a_compiled_model(machine, mode):
     finding = machine.run(TORCH_PYTHON, JOBS, "compile", "bad", mode=mode, env=cache).only_finding(
         "index-out-of-bounds"
     )
-    assert_origin(finding, "real_jobs.py", "compiled call")
+    assert_origin(finding, "real_jobs.py", "compiled")
     assert finding["origin"]["kernel"].startswith("triton_poi_fused_embedding")
 
 

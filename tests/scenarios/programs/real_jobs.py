@@ -68,7 +68,7 @@ def compiled():
     optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
     for step in range(5):
         ids = torch.tensor([5, 17, 100 if BAD and step == BAD_STEP else 99, 42]).cuda()
-        loss = F.cross_entropy(model(ids), labels_of(step, bad=False).cuda())  # <- compiled call
+        loss = F.cross_entropy(model(ids), labels_of(step, bad=False).cuda())  # <- compiled
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()

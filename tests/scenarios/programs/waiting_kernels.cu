@@ -34,7 +34,7 @@ int main(int, char** arguments) {
                 if (which == "nccl-call") {
                     CHECK(ncclGroupEnd());
                 } else {
-                    (which == "nccl-kernel" ? ncclDevKernel_spin : spin)<<<1, 1>>>(flag);
+                    (which == "nccl-kernel" ? ncclDevKernel_spin : spin)<<<2, 64>>>(flag);
                 }
             });
             for (int launch = 0; launch < 20; ++launch) counted([] { follow<<<1, 1>>>(); });
