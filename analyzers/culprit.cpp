@@ -82,9 +82,11 @@ Culprit::Culprit(const Evidence& evidence)
       may_be_foreign_(is_shared_through_mps(evidence)) {
     std::ranges::stable_partition(candidates_, std::not_fn(rarely_faults));
     const auto is_innocent = [&](const Candidate& one) { return is_innocent_copy(one, fault_.status); };
-    // With nothing else left, the fault is of a kind that this reasoning does not know.
-    if (!keep_only(candidates_, std::not_fn(is_innocent)) && fault_.status.code == status::device_assert)
-        candidates_.clear();
+    if (!keep_only(candidates_, std::not_fn(is_innocent))) {
+        // Only such copies are left. They stay on the list if a copy can raise this fault at all.
+        if (fault_.status.code != status::illegal_address) candidates_.clear();
+        has_no_cause_in_sight_ = is_guess_ = true;
+    }
     if (fault_.status.code != status::device_assert) return;
     if (evidence.output) use_assertions(evidence.output->assertions);
     use_scans();
@@ -162,7 +164,7 @@ Draft Culprit::draft(const std::string& cause, Confidence confidence) const {
                                         blames_memory ? draft.sentence("not_memory") : ""});
     }
     const bool has_name = exact() != nullptr && !finding.origin.kernel.empty();
-    const char* unnamed = is_copy() ? "a copy" : "a kernel";
+    const char* unnamed = is_copy() && !has_no_cause_in_sight_ ? "a copy" : "a kernel";
     draft.set("kernel", has_name ? "`" + finding.origin.kernel + "`" : unnamed);
     // compute-sanitizer matches mangled names, which hold the base name as it is.
     draft.set("kernel_filter", has_name && !is_copy()
@@ -227,7 +229,11 @@ void Culprit::explain_suspects(Draft& draft) const {
     if (!list_is_complete_) draft.evidence("lapse.history_lost");
     if (candidates_.empty() && list_is_complete_ && !may_be_foreign_ && evidence_.process.layer_ahead.empty())
         draft.evidence("lapse.no_suspects");
-    if (is_copy() && !candidates_.back().launch->has_returned) draft.evidence("lapse.copy_may_be_witness");
+    if (is_copy() && has_no_cause_in_sight_) {
+        draft.evidence("lapse.sound_copy");
+    } else if (is_copy() && !candidates_.back().launch->has_returned) {
+        draft.evidence("lapse.copy_may_be_witness");
+    }
     if (may_be_foreign_) draft.evidence("lapse.mps").fix("lapse.fix_mps");
     const auto is_replayed = [](const Candidate& one) { return one.launch->graph.has_value(); };
     if (std::ranges::any_of(candidates_, is_replayed) && (candidates_.size() > 1 || !may_be_foreign_))

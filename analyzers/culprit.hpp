@@ -54,6 +54,7 @@ private:
     bool list_is_complete_;
     bool may_be_foreign_;  // another program's
     bool is_guess_ = false;
+    bool has_no_cause_in_sight_ = false;  // all unfinished work that was seen looks innocent
 };
 
 }  // namespace cudiag

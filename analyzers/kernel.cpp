@@ -15,7 +15,7 @@ Finding analyze_kernel_fault(const Evidence& evidence) {
     Draft draft = culprit.draft(named != "unknown" ? named : "kernel-failure", Confidence::certain);
     if (is_illegal_address) describe_innocent_pointers(draft, evidence, culprit);
     if (named == "misaligned-address") describe_alignment(draft, culprit);
-    draft.summary().fix(is_illegal_address && culprit.is_copy() ? "fix_copy" : "fix");
+    draft.summary().fix(is_illegal_address && culprit.is_copy() && culprit.exact() != nullptr ? "fix_copy" : "fix");
     return culprit.finish(draft);
 }
 

@@ -24,6 +24,7 @@ constexpr auto excuses = std::to_array<Excuse>({
     {lapse::not_pinned, "lapse.not_pinned", nullptr},
     {lapse::one_queue, "lapse.one_queue", "lapse.fix_one_queue"},
     {lapse::sparse_markers, "lapse.sparse_markers", "lapse.fix_sparse_markers"},
+    {lapse::long_queue, "lapse.long_queue", nullptr},
     {lapse::unexplained, "lapse.unexplained", nullptr},
 });
 
@@ -87,8 +88,8 @@ void explain_missing_value(Draft& draft, const Evidence& evidence, const Launch&
     const bool is_sync = evidence.process.mode == Mode::sync;
     const bool is_cut = (launch.lapses & lapse::values_staged_in_part) != 0;
     const bool is_unread = (launch.lapses & lapse::values_unread) != 0;
-    if (is_cut) draft.evidence(is_sync ? "lapse.staged_in_sync" : "lapse.staged_in_part");
-    if (is_unread && !is_cut) draft.evidence("lapse.values_unread");
+    if (is_cut && !is_unread) draft.evidence(is_sync ? "lapse.staged_in_sync" : "lapse.staged_in_part");
+    if (is_unread) draft.evidence("lapse.values_unread");
     if (!is_sync) draft.fix("run_for_value");
     if (is_sync && (is_cut || is_unread) && (launch.lapses & lapse::deadline) != 0)
         fix_once(draft, "lapse.fix_deadline");

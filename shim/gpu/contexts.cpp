@@ -20,7 +20,7 @@ Word primary_context_of(int device) {
     unsigned flags = 0;
     int is_active = 0;
     Word context = 0;
-    if (driver == nullptr || named_streams().empty()) return 0;
+    if (driver == nullptr) return 0;
     if (driver->primary_state(device, &flags, &is_active) == 0 && is_active != 0 &&
         driver->retain_primary(&context, device) == 0)
         driver->release_primary(device);

@@ -6,6 +6,7 @@
 #include "arguments/pointers.hpp"
 #include "gpu/kernels.hpp"
 #include "record/writer.hpp"
+#include "streams/events.hpp"
 
 namespace cudiag::shim {
 namespace {
@@ -48,11 +49,19 @@ void on_runtime_launch(Call& call) {
 
 void on_configured_launch(Call& call) {
     static_assert(offsetof(CUlaunchConfig, sharedMemBytes) == offsetof(cudaLaunchConfig_t, dynamicSmemBytes) &&
-                  offsetof(CUlaunchConfig, hStream) == offsetof(cudaLaunchConfig_t, stream));
+                  offsetof(CUlaunchConfig, hStream) == offsetof(cudaLaunchConfig_t, stream) &&
+                  offsetof(CUlaunchConfig, numAttrs) == offsetof(cudaLaunchConfig_t, numAttrs) &&
+                  sizeof(CUlaunchAttribute) == sizeof(cudaLaunchAttribute));
     const auto* config = call.argument<const CUlaunchConfig*>(0);
     if (config == nullptr) {
         call.forward();
         return;
+    }
+    for (const CUlaunchAttribute& given : std::span(config->attrs, config->attrs != nullptr ? config->numAttrs : 0)) {
+        if (given.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT)
+            distrust_event(word_of(given.value.programmaticEvent.event));
+        if (given.id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)
+            distrust_event(word_of(given.value.launchCompletionEvent.event));
     }
     launch(call, {.work = kernel_in(call, 1),
                   .stream = call.stream(word_of(config->hStream)),

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <array>
 #include <span>
-#include <utility>
 
 #include "cudiag/record.hpp"
 #include "hooks/functions.hpp"
@@ -116,9 +115,14 @@ private:
 // The inner call is forwarded here.
 class OutermostCall : Pinned {
 public:
-    explicit OutermostCall(Call& call) : outer_(std::exchange(current, call.route().handler)) {
-        is_outermost_ = outer_ != current;
-        if (!is_outermost_) call.forward();
+    // A call that cannot act leaves that to the one beneath it.
+    explicit OutermostCall(Call& call, bool can_act = true)
+        : outer_(current), is_outermost_(can_act && outer_ != call.route().handler) {
+        if (is_outermost_) {
+            current = call.route().handler;
+        } else {
+            call.forward();
+        }
     }
     ~OutermostCall() { current = outer_; }
 

@@ -49,7 +49,8 @@ std::optional<Point> forward_and_find(Call& call, Word event) {
 }  // namespace
 
 void on_event_record(Call& call) {
-    const OutermostCall outermost(call);
+    forget(call.argument(0));
+    const OutermostCall outermost(call, can_find_stream(call));
     if (!outermost) return;
     const Word event = call.argument(0);
     const Word handle = call.stream(call.argument(1));
@@ -86,7 +87,7 @@ void on_event_wait(Call& call) {
 }
 
 void on_stream_wait_event(Call& call) {
-    const OutermostCall outermost(call);
+    const OutermostCall outermost(call, can_find_stream(call));
     if (!outermost) return;
     HoldUp hold_up(call.stream(call.argument(0)));
     const auto source = forward_and_find(call, call.argument(1));

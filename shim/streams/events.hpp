@@ -10,7 +10,7 @@ void on_event_wait(Call& call);  // by the host
 void on_stream_wait_event(Call& call);
 void on_event_destroy(Call& call);
 
-// For an event that another process, a graph or a whole context may record unseen.
+// For an event that another process, a graph, a launch or a whole context may record unseen.
 void distrust_event(Word event);
 
 template <std::size_t Event>

@@ -27,6 +27,20 @@ bool has_one_queue(const record::Stream& stream) {
     return pages != nullptr && pages->has_one_queue;
 }
 
+// A launch blocks once its queue is full, which is a deadlock if the stream is waiting for this thread. So behind
+// work that `sync` has not seen finish, its markers soon thin out.
+constexpr Word densely_marked_tickets = 128, thinned_period = 32;
+
+bool has_long_queue(record::Stream& stream) {
+    return load(stream.enqueued) > load(stream.completed) + densely_marked_tickets;
+}
+
+// How many tickets share a marker.
+Word marker_period(record::Stream& stream) {
+    if (settings().mode == Mode::async) return settings().marker_period;
+    return has_long_queue(stream) ? thinned_period : 1;
+}
+
 int fault_in(int status) { return is_sticky(status) ? status : 0; }
 
 }  // namespace
@@ -48,8 +62,8 @@ int Localizer::make_way(const CheckedTensors* checked, record::Launch& launch, W
         implicit_.find(stream_);
     }
     const bool has_staged = checked != nullptr && read_values(*checked, launch, number);
-    const bool is_separate = load(stream_.marked) == load(stream_.enqueued) || is_drained(stream_) ||
-                             (given.mode == Mode::async && given.marker_period > 1);
+    const bool is_separate =
+        load(stream_.marked) == load(stream_.enqueued) || is_drained(stream_) || marker_period(stream_) > 1;
     if (has_staged || !is_separate || implicit_.holds_up()) [[unlikely]] {
         if (!add_fence_ahead() && has_staged) lapses_ |= lapse::values_unread;
     }
@@ -91,13 +105,14 @@ int Localizer::wait_for_other_streams() {
 
 int Localizer::wait_for_own_stream(bool checks_values) {
     const record::Lapses given_up = load(state_of(stream_).given_up);
-    // With no markers, each further wait may still rescue what follows.
-    const bool is_hopeless = no_markers_ == 0 ? given_up != 0 : (given_up & lapse::gate) != 0;
-    const bool is_brief = no_markers_ == 0 && !checks_values;
+    // Where markers do not tell each launch apart, a further wait may still rescue what follows.
+    const bool markers_suffice = no_markers_ == 0 && !has_long_queue(stream_);
+    const bool is_hopeless = markers_suffice ? given_up != 0 : (given_up & lapse::gate) != 0;
+    const bool is_brief = markers_suffice && !checks_values;
     const int status =
         wait_for_own(stream_, work_.handle, is_hopeless ? 0 : patience_microseconds() / (is_brief ? shorter_by : 1));
     if (status == not_during_capture) lapses_ |= lapse::capture;
-    if (status == status::not_ready && !is_hopeless) give_up(stream_, is_brief ? lapse::collective : lapse::deadline);
+    if (status == status::not_ready && !is_hopeless) give_up(stream_, lapse::deadline);
     return status;
 }
 
@@ -111,7 +126,8 @@ void Localizer::give_up(record::Stream& stream, record::Lapses why) {
 // Returns whether a copy was queued.
 bool Localizer::read_values(const CheckedTensors& checked, record::Launch& launch, Word number) {
     const bool is_empty = settings().mode == Mode::sync && !is_behind_work_;
-    const bool can_stage = no_markers_ == 0 && (lapses_ & lapse::capture) == 0;
+    const bool has_room = settings().mode == Mode::async || !has_long_queue(stream_);
+    const bool can_stage = no_markers_ == 0 && (lapses_ & lapse::capture) == 0 && has_room;
     for (const Values& values : checked.all()) {
         if (!is_empty) {
             lapses_ |= can_stage ? stage_values(values, stream_, launch, number) : lapse::values_unread;
@@ -146,14 +162,13 @@ void Localizer::note_enqueued(record::Launch& launch) {
 
 // Under the stream's `ticket_lock`.
 void Localizer::mark() {
-    const Settings& given = settings();
     if (!is_prepared_) return;
     if (no_markers_ != 0) {
         lapses_ |= no_markers_;
     } else if (work_.waits_for != WaitsFor::nothing && has_one_queue(stream_)) {
         lapses_ |= lapse::one_queue;  // the next launch in this stream has to wait anyway, and gets a fence
-    } else if (given.mode == Mode::async && stream_.enqueued - stream_.marked < given.marker_period) {
-        lapses_ |= lapse::sparse_markers;
+    } else if (const Word period = marker_period(stream_); period > 1 && stream_.enqueued - stream_.marked < period) {
+        lapses_ |= settings().mode == Mode::async ? lapse::sparse_markers : lapse::long_queue;
     } else {
         const InContext in_context(load(stream_.context), work_.context);
         lapses_ |= mark_last_ticket(stream_);
@@ -178,10 +193,7 @@ int Localizer::follow_up(bool is_done) {
 }
 
 int Localizer::wait_for_it() {
-    if (work_.waits_for == WaitsFor::peers) {
-        lapses_ |= lapse::collective;
-        return status::not_ready;
-    }
+    if (work_.waits_for == WaitsFor::peers) return status::not_ready;
     if (work_.waits_for == WaitsFor::host) give_up(stream_, lapse::gate);
     const bool is_doubted = work_.waits_for == WaitsFor::perhaps_host && no_markers_ == 0;
     std::int64_t patience = patience_microseconds();

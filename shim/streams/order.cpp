@@ -8,25 +8,23 @@
 namespace cudiag::shim {
 namespace {
 
+// Waits are numbered from 1, and each points to its stream's one before. One that is overwritten only tells less.
 struct Wait {
+    Word previous;
     Word ticket;
     Point source;
 };
 
-// A stream's latest waits, oldest first. One that is pushed out only tells less.
-struct Waits {
-    std::size_t count;
-    std::array<Wait, 16> pending;
-
-    void drop_oldest(std::size_t dropped) {
-        std::shift_left(pending.begin(), pending.begin() + static_cast<std::ptrdiff_t>(count),
-                        static_cast<std::ptrdiff_t>(dropped));
-        store(count, count - dropped);
-    }
+struct StreamWaits {
+    Word newest, settled;
 };
 
-std::array<Waits, stream_slots> waits;
+std::array<Wait, 8192> waits;
+Word wait_count;
+std::array<StreamWaits, stream_slots> by_stream;
 SpinLock lock;
+
+bool has_open_waits(std::uint16_t slot) { return load(by_stream[slot].newest) != load(by_stream[slot].settled); }
 
 [[gnu::noinline]] void settle_waits(std::uint16_t first) {
     auto& streams = the_record().streams;
@@ -34,14 +32,16 @@ SpinLock lock;
     std::array<std::uint16_t, 64> advanced{first};
     for (std::size_t left = 1; left != 0;) {
         const std::uint16_t slot = advanced[--left];
-        Waits& own = waits[slot];
-        std::size_t ended = 0;
-        for (; ended < own.count && own.pending[ended].ticket <= load(streams[slot].completed); ++ended) {
-            const Point source = own.pending[ended].source;
+        StreamWaits& own = by_stream[slot];
+        const Word oldest = std::max(own.settled, wait_count - std::min<Word>(wait_count, waits.size()));
+        for (Word number = own.newest; number > oldest; number = waits[number % waits.size()].previous) {
+            const auto& [previous, ticket, source] = waits[number % waits.size()];
+            if (ticket > load(streams[slot].completed)) continue;
+            raise_to(own.settled, number);
+            if (source.ticket <= load(streams[source.stream].completed)) continue;
             raise_to(streams[source.stream].completed, source.ticket);
-            if (waits[source.stream].count != 0 && left < advanced.size()) advanced[left++] = source.stream;
+            if (has_open_waits(source.stream) && left < advanced.size()) advanced[left++] = source.stream;
         }
-        own.drop_oldest(ended);
     }
 }
 
@@ -53,7 +53,7 @@ void note_completed(record::Stream& stream, Word ticket) {
     const std::uint16_t slot = slot_of(stream);
     if (slot == record::overflow_stream || is_history_frozen()) return;
     raise_to(stream.completed, ticket);
-    if (load(waits[slot].count) != 0) settle_waits(slot);
+    if (has_open_waits(slot)) settle_waits(slot);
     if (is_drained(stream)) store(state_of(stream).given_up, 0);
 }
 
@@ -61,20 +61,16 @@ void note_wait(record::Stream& stream, Word ticket, Point source) {
     // CUDA does not say whether a wait ends when the other context dies, so it proves nothing about that one.
     if (load(the_record().streams[source.stream].context) != load(stream.context)) return;
     const std::lock_guard guard(lock);
-    Waits& own = waits[slot_of(stream)];
-    // With no launch between two waits for one stream, the later says all.
-    const bool replaces_last = own.count != 0 && own.pending[own.count - 1].source.stream == source.stream &&
-                               own.pending[own.count - 1].source.ticket <= source.ticket &&
-                               own.pending[own.count - 1].ticket > load(stream.last_launch);
-    if (replaces_last) store(own.count, own.count - 1);
-    if (own.count == own.pending.size()) own.drop_oldest(1);
-    own.pending[own.count] = {ticket, source};
-    store(own.count, own.count + 1);
+    StreamWaits& own = by_stream[slot_of(stream)];
+    ++wait_count;
+    waits[wait_count % waits.size()] = {own.newest, ticket, source};
+    store(own.newest, wait_count);
 }
 
 void abandon_work(record::Stream& stream) {
     const std::lock_guard guard(lock);
-    store(waits[slot_of(stream)].count, 0);
+    StreamWaits& own = by_stream[slot_of(stream)];
+    store(own.settled, own.newest);
     if (!is_history_frozen()) raise_to(stream.completed, load(stream.enqueued));
 }
 

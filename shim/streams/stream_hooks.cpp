@@ -18,7 +18,7 @@ Word context_waited_for(const Call& call) {
 }
 
 void hold_up_stream(Call& call, bool waits_for_host) {
-    const OutermostCall outermost(call);
+    const OutermostCall outermost(call, can_find_stream(call));
     if (!outermost) return;
     HoldUp hold_up(call.stream(call.argument(0)));
     const Word ticket = call.forward() ? hold_up.note_enqueued() : 0;
@@ -29,6 +29,8 @@ void hold_up_stream(Call& call, bool waits_for_host) {
 }
 
 }  // namespace
+
+bool can_find_stream(const Call& call) { return call.function().library == Library::driver || current_context() != 0; }
 
 HoldUp::HoldUp(Word handle) : handle_(handle) {
     const Word context = capture_of(handle) == 0 ? current_context() : 0;

@@ -16,6 +16,9 @@ void on_stream_destroy(Call& call);
 void on_host_function(Call& call);
 void on_wait_for_value(Call& call);
 
+// The runtime gives a thread its context during the thread's first call.
+bool can_find_stream(const Call& call);
+
 // An operation that is no launch, but that later launches wait for. Make it before the call.
 class HoldUp : Pinned {
 public:

@@ -66,6 +66,7 @@ int poll_and_note(record::Stream& stream, Word handle) {
     const Word enqueued = load(stream.enqueued);
     const int status = poll_stream(handle);
     if (status == 0) note_completed(stream, enqueued);
+    if (status == status::not_ready) read_marker(stream);
     return status;
 }
 

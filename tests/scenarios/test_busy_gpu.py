@@ -3,10 +3,12 @@
 import pytest
 from harness import SHIM, assert_origin, library, line_of, nvcc
 
-SPINS = "--spin AllReduce --spin DelayKernel:1000 --spin hold:1000 --gpus sm_80,sm_80"
+SPINS = "--spin AllReduce --spin DelayKernel:5000 --spin hold:5000 --gpus sm_80,sm_80"
 CULPRIT = "--fault illegal-address@culprit"
 NO_MARKERS = "--quirk no-stream-writes"
 IMPATIENT = {"CUDIAG_DEADLINE_MS": 20}
+ORDERED = ["collective", "symmetric", "before-collective", "joined", "far-ahead", "halo", "legacy", "callback"]
+ORDERED += ["after-slow", "new-thread", "reset-first"]
 watching = pytest.mark.parametrize("mode", ["sync", "async"])
 
 
@@ -27,9 +29,7 @@ def suspects(finding):
 @pytest.mark.parametrize(
     "env", [{}, IMPATIENT, {"CUDA_DEVICE_MAX_CONNECTIONS": 1}], ids=["patient", "impatient", "one-queue"]
 )
-@pytest.mark.parametrize(
-    "case", ["collective", "symmetric", "before-collective", "joined", "halo", "legacy", "callback", "after-slow"]
-)
+@pytest.mark.parametrize("case", ORDERED)
 def test_ordered_work_is_exact(machine, mode, env, case):
     _, finding = fault_in(machine, case, f"{CULPRIT} --duration slow:100 --duration culprit:5", mode=mode, env=env)
     assert_origin(finding, "busy_gpu.cu", "culprit")
@@ -109,15 +109,27 @@ def test_resetting_one_gpu_leaves_anothers_markers_alone(machine, mode):
     ("case", "mark", "name"), [("halo", "copy", "cudaMemcpyAsync"), ("fill", "fill", "cudaMemsetAsync")]
 )
 def test_a_copy_can_be_the_culprit(machine, mode, case, mark, name):
-    _, finding = fault_in(machine, case, f"--fault illegal-address@{name[4:10].lower()}", mode=mode)
+    finding = run(machine, case, f"--fault launch-failure@{name[4:10].lower()}", mode=mode).only_finding(
+        "kernel-failure"
+    )
     assert_origin(finding, "busy_gpu.cu", mark)
     assert finding["origin"]["kernel"] == name
-    assert "compute-sanitizer" not in " ".join(finding["fixes"])
+    assert "--kernel-name" not in " ".join(finding["fixes"])
+
+
+def test_a_copy_is_not_blamed_for_what_it_cannot_have_done(machine):
+    result, finding = fault_in(machine, "halo", "--fault illegal-address@memcpy")
+    assert_origin(finding, "busy_gpu.cu", "copy", exact=False)
+    assert "their memory was still allocated" in result.stderr
+    finding = run(machine, "halo", "--fault illegal-instruction@memcpy").findings[-1]
+    assert (finding["cause"], "kernel" in finding["origin"]) == ("illegal-instruction", False)
 
 
 @watching
 def test_a_copy_whose_memory_was_freed_under_it(machine, mode):
-    assert_origin(fault_in(machine, "copy-after-free", "", mode=mode)[1], "busy_gpu.cu", "late_copy")
+    _, finding = fault_in(machine, "copy-after-free", "", mode=mode)
+    assert_origin(finding, "busy_gpu.cu", "late_copy")
+    assert "keep both ends" in finding["fixes"][0]
 
 
 def test_a_copy_between_live_allocations_cannot_have_gone_astray(machine):
@@ -125,6 +137,19 @@ def test_a_copy_between_live_allocations_cannot_have_gone_astray(machine):
     finding = run(machine, "copy-beside", "--fault launch-failure@culprit", mode="off").findings[-1]
     assert_origin(finding, "busy_gpu.cu", "beside_copy", exact=False)
     assert suspects(finding) == ["culprit", "cudaMemcpyAsync"]
+
+
+def test_sync_does_not_fill_the_queue_of_a_stream_that_waits_for_the_host(machine):
+    result, finding = fault_in(machine, "long-queue")
+    assert result.stdout == "held\n"
+    assert "culprit" in suspects(finding)
+    assert sum(one.get("launches", 1) for one in finding["suspects"]) <= 32
+    assert "every 32nd" in result.stderr
+
+
+def test_far_behind_a_slow_kernel_sync_waits_again(machine):
+    _, finding = fault_in(machine, "far-behind-slow", f"{CULPRIT} --duration slow:500", env={"CUDIAG_DEADLINE_MS": 400})
+    assert_origin(finding, "busy_gpu.cu", "culprit")
 
 
 def test_sparse_markers_leave_that_many_suspects(machine):

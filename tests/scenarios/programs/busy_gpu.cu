@@ -131,6 +131,30 @@ const std::map<std::string, void (*)()> cases{
          cudaLaunchHostFunc(side, [](void*) {}, nullptr);
          among_others(), follow(side, compute), busy(3, side);
      }},
+    {"far-ahead",
+     [] {
+         for (int step = 0; step < 40; ++step) {
+             overlapped_all_reduce(0), follow(compute, side);
+             if (step == 2) among_others();
+         }
+     }},
+    {"new-thread",
+     [] {
+         among_others(), cudaEventRecord(event, compute);
+         std::thread([] { cudaStreamWaitEvent(side, event), busy(3, side); }).join();
+     }},
+    {"reset-first",
+     [] {
+         CHECK(cudaDeviceReset() || cudaStreamCreateWithFlags(&compute, cudaStreamNonBlocking));
+         among_others();
+     }},
+    {"long-queue",
+     [] {
+         hold<<<1, 1, 0, compute>>>(flags), busy(800), among_others();
+         std::puts(cudaStreamQuery(compute) == cudaErrorNotReady ? "held" : "timed out");
+         *flags = 1;
+     }},
+    {"far-behind-slow", [] { slow<<<1, 1, 0, compute>>>(), busy(300), among_others(); }},
     {"xla", [] { time_behind(DelayKernel); }},
     {"gate", [] { time_behind(hold); }},
     {"reset", one_context_is_reset},
