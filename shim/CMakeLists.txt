@@ -17,7 +17,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(shim SHARED ${sources} ${trampoline} ${tables})
 set_target_properties(shim PROPERTIES OUTPUT_NAME cudiag CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 target_include_directories(shim PRIVATE . ${generated})
-target_compile_options(shim PRIVATE
+# A preloaded library's thread-local variables are in place at start, so reaching them needs no call.
+target_compile_options(shim PRIVATE -ftls-model=initial-exec
     "$<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions;-fno-rtti;-fno-threadsafe-statics;-fasynchronous-unwind-tables>")
 target_link_libraries(shim PRIVATE cudiag_include cuda_headers dl pthread)
 target_link_options(shim PRIVATE -static-libstdc++ -static-libgcc

@@ -40,7 +40,7 @@ Word status_without_target(const Function& function) {
 }
 
 // Programs register their kernels at start, whether or not they will use a GPU.
-bool is_set_up_only(const Function& function) { return !function.returns_status; }
+bool is_set_up_only(const Route& route) { return !route.returns_status; }
 
 void start_afresh_in_child() {
     forget_thread_id();
@@ -81,13 +81,13 @@ extern "C" Word cudiag_dispatch(const Frame* frame) {
     }
 
     Call call(*frame, route, target);
-    const bool recording = is_set_up_only(*route.function) || open_record() != nullptr;
+    const bool recording = is_set_up_only(route) || open_record() != nullptr;
     if (recording && route.handler != nullptr) {
         route.handler(call);
     } else {
         call.forward();
     }
-    if (route.function->returns_status && call.status() != 0) record_failure(call);
+    if (route.returns_status && call.status() != 0) record_failure(call);
     return call.finish();
 }
 

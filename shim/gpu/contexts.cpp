@@ -81,8 +81,7 @@ void on_reset_device(Call& call) {
     const OutermostCall outermost(call);
     if (!outermost) return;
     // With no current context, the runtime resets the first device.
-    const int device =
-        call.function().library == Library::driver ? call.argument<int>(0) : std::max<int>(current_device(), 0);
+    const int device = call.library() == Library::driver ? call.argument<int>(0) : std::max<int>(current_device(), 0);
     const Word context = primary_context_of(device);
     if (!call.forward()) return;
     forget_context(context);

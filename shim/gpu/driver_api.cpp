@@ -74,10 +74,7 @@ bool find_functions(DriverApi& found) {
     return complete;
 }
 
-}  // namespace
-
-const DriverApi* driver_api() {
-    if (load(is_loaded)) return &api;
+[[gnu::noinline]] const DriverApi* load_driver_api() {
     DriverApi found{};
     if (!find_functions(found)) return nullptr;
     const std::lock_guard guard(lock);
@@ -85,6 +82,10 @@ const DriverApi* driver_api() {
     store(is_loaded, true);
     return &api;
 }
+
+}  // namespace
+
+const DriverApi* driver_api() { return load(is_loaded) ? &api : load_driver_api(); }
 
 Word current_context() {
     Word context = 0;

@@ -11,11 +11,6 @@
 namespace cudiag::shim {
 namespace {
 
-HandleInfo* kernel_in(Call& call, std::size_t argument) {
-    if (call.function().library == Library::driver) call.facts().driver_kernel = call.argument(argument);
-    return find_kernel(call.argument(argument), call.function().library);
-}
-
 std::array<std::uint32_t, 3> three_arguments(const Call& call, std::size_t first) {
     return {call.argument<std::uint32_t>(first), call.argument<std::uint32_t>(first + 1),
             call.argument<std::uint32_t>(first + 2)};
@@ -34,14 +29,14 @@ void launch_in_library(Call& call, Word stream) {
 }  // namespace
 
 void on_driver_launch(Call& call) {
-    launch(call, {.work = kernel_in(call, 0),
+    launch(call, {.kernel = call.argument(0),
                   .stream = call.stream(call.argument(8)),
                   .shape = {three_arguments(call, 1), three_arguments(call, 4), call.argument<std::uint32_t>(7)},
                   .arguments = call.argument<void**>(9)});
 }
 
 void on_runtime_launch(Call& call) {
-    launch(call, {.work = kernel_in(call, 0),
+    launch(call, {.kernel = call.argument(0),
                   .stream = call.stream(call.argument(7)),
                   .shape = {dim3_argument(call, 1), dim3_argument(call, 3), call.argument<std::uint32_t>(6)},
                   .arguments = call.argument<void**>(5)});
@@ -63,7 +58,7 @@ void on_configured_launch(Call& call) {
         if (given.id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)
             distrust_event(word_of(given.value.launchCompletionEvent.event));
     }
-    launch(call, {.work = kernel_in(call, 1),
+    launch(call, {.kernel = call.argument(1),
                   .stream = call.stream(word_of(config->hStream)),
                   .shape = {{config->gridDimX, config->gridDimY, config->gridDimZ},
                             {config->blockDimX, config->blockDimY, config->blockDimZ},

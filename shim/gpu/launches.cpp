@@ -27,7 +27,7 @@ using record::LaunchState;
 
 struct ThreadState {
     Word launches_handled;
-    HandleInfo* kernel_above;  // what the runtime is launching, should the driver's handle have no name
+    Word kernel_above;  // what the runtime is launching, should the driver's handle have no name
     bool is_tracked_above;
     int nccl_depth;
     LaunchNumbers<> numbers;
@@ -76,6 +76,7 @@ public:
         const record::Site site{launch_stack(name, arena), python_stack(arena)};
         auto& numbers = thread_state.numbers;
         number_ = numbers.take(record.header.launch_count);
+        numbers.fetch_next(record.launches);
         numbers.fetch_ahead(record.launches);
         numbers.fetch_ahead(record.arguments);
         entry_ = &record.launches[number_ % record.launches.size()];
@@ -147,7 +148,7 @@ private:
 
     // A layer that is preloaded ahead of the shim keeps launches from it, unless it has been seen to pass them on.
     bool may_follow_unseen_work() const {
-        return call_.function().library != Library::driver && the_record().header.layer_ahead != 0;
+        return call_.library() != Library::driver && the_record().header.layer_ahead != 0;
     }
 
     bool may_have_run() const {
@@ -211,9 +212,9 @@ private:
 
     void return_fault() {
         constexpr Word cublas_execution_failed = 13;
-        if (uses_cuda_codes(call_.function().library)) {
+        if (uses_cuda_codes(call_.library())) {
             call_.set_result(static_cast<Word>(fault_));
-        } else if (call_.function().library != Library::cudnn) {
+        } else if (call_.library() != Library::cudnn) {
             call_.set_result(cublas_execution_failed);
         }  // cuDNN's numbers differ between versions, so there the next call finds the fault
     }
@@ -241,19 +242,35 @@ void launch_in_driver(Call& call, const LaunchRequest& request, Ref name) {
 // True if a lower layer handled a launch meanwhile.
 bool forward_from_above(Call& call, const LaunchRequest& request) {
     const Word before = thread_state.launches_handled;
-    const bool names_kernel = call.function().library == Library::runtime && request.kind == record::Work::kernel;
-    HandleInfo* outer = std::exchange(thread_state.kernel_above, names_kernel ? request.work : nullptr);
+    const Word outer = std::exchange(thread_state.kernel_above, request.kernel);
     call.forward();
     thread_state.kernel_above = outer;
     return thread_state.launches_handled != before;
 }
 
-void launch_above_driver(Call& call, const LaunchRequest& request, Ref name) {
-    bool& seen_beneath = is_seen_beneath[static_cast<std::size_t>(call.function().library)];
-    if (load(seen_beneath)) {
-        if (!forward_from_above(call, request) && call.status() == 0) TrackedLaunch(call, request, name).after_call();
-        return;
+// Finds the kernel, and notes what the call is about in case it fails.
+void identify(Call& call, LaunchRequest& request) {
+    if (request.kind == record::Work::kernel) {
+        if (request.kernel != 0) request.work = find_kernel(request.kernel, call.library());
+        if (request.work == nullptr && thread_state.kernel_above != 0)
+            request.work = find_kernel(thread_state.kernel_above, Library::runtime);
+        attribute_to_kernel(call.facts(), request.work);
     }
+    if (call.library() == Library::driver) call.facts().driver_kernel = request.kernel;
+    call.facts().shape = request.shape;
+    call.facts().stream = request.stream;
+    call.facts().is_launch = uses_cuda_codes(call.library());
+}
+
+// Where launches have been seen again at a lower layer, this one need not know them unless something is amiss.
+void pass_launch_down(Call& call, LaunchRequest& request) {
+    const bool is_handled = forward_from_above(call, request);
+    if (is_handled && call.status() == 0) return;
+    identify(call, request);
+    if (call.status() == 0) TrackedLaunch(call, request, call.facts().kernel).after_call();
+}
+
+void launch_above_driver(Call& call, const LaunchRequest& request, Ref name) {
     record_devices();
     TrackedLaunch tracked(call, request, name);
     tracked.before_call();
@@ -262,7 +279,7 @@ void launch_above_driver(Call& call, const LaunchRequest& request, Ref name) {
     thread_state.is_tracked_above = outer;
     if (is_handled_beneath) {
         tracked.withdraw();
-        store(seen_beneath, true);
+        store(is_seen_beneath[static_cast<std::size_t>(call.library())], true);
     } else {
         tracked.after_call();
     }
@@ -286,20 +303,17 @@ void launch(Call& call, LaunchRequest request) {
         launch_copy(call, request);
         return;
     }
-    if (request.kind == record::Work::kernel) {
-        if (request.work == nullptr) request.work = thread_state.kernel_above;
-        attribute_to_kernel(call.facts(), request.work);
-    }
-    call.facts().shape = request.shape;
-    call.facts().stream = request.stream;
-    call.facts().is_launch = uses_cuda_codes(call.function().library);
-
-    if (is_history_closed()) {
-        call.forward();
-    } else if (call.function().library == Library::driver) {
-        launch_in_driver(call, request, call.facts().kernel);
+    if (load(is_seen_beneath[static_cast<std::size_t>(call.library())]) && !is_history_closed()) {
+        pass_launch_down(call, request);
     } else {
-        launch_above_driver(call, request, call.facts().kernel);
+        identify(call, request);
+        if (is_history_closed()) {
+            call.forward();
+        } else if (call.library() == Library::driver) {
+            launch_in_driver(call, request, call.facts().kernel);
+        } else {
+            launch_above_driver(call, request, call.facts().kernel);
+        }
     }
     ++thread_state.launches_handled;
 }

@@ -11,6 +11,7 @@ enum class Blocking : std::uint8_t { no, perhaps, until_done };
 
 struct LaunchRequest {
     HandleInfo* work = nullptr;  // the kernel, graph or copy, if it is known
+    Word kernel = 0;             // or the kernel's handle, which is looked up only if this layer needs it
     Word stream = 0;
     record::LaunchShape shape{};
     void* const* arguments = nullptr;

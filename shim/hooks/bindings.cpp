@@ -53,7 +53,8 @@ constinit HashIndex<4096> local_targets;  // by binding, call site and unload_co
 Route make_route(const Function& function, Lookup lookup) {
     std::uint8_t words = function.stack_words;
     if (lookup.api_version > newest_known_api) words = std::max(words, stack_words_of_unknown_abi);
-    return {&function, handler_for(function), lookup.api_version, words, lookup.per_thread_stream};
+    return {&function,        handler_for(function),  lookup.api_version, words, lookup.per_thread_stream,
+            function.library, function.returns_status};
 }
 
 void set_target(Word binding, void* target) {

@@ -37,6 +37,8 @@ struct Route {
     int api_version;  // as asked of cuGetProcAddress, else 0
     std::uint8_t stack_words;
     bool per_thread_stream;
+    Library library;  // these two are the function's, kept here to spare each call a cache miss
+    bool returns_status;
 };
 
 // What a handler learned that belongs in the record if the call fails.
@@ -93,6 +95,7 @@ public:
     std::size_t argument_words() const { return argument_registers + route_.function->stack_words; }
     const Route& route() const { return route_; }
     const Function& function() const { return *route_.function; }
+    Library library() const { return route_.library; }
     void* target() const { return target_; }
     Word result() const { return result_; }
     int status() const { return static_cast<int>(result_); }

@@ -92,7 +92,7 @@ thread_local bool is_in_runtime_call;
 
 // The driver's call names a context, whose device cannot be asked for, so it counts for every peer.
 void on_enable_peer(Call& call) {
-    const bool names_device = call.function().library == Library::runtime;
+    const bool names_device = call.library() == Library::runtime;
     const bool is_reported_above = std::exchange(is_in_runtime_call, names_device);
     const bool is_enabled = call.forward() || call.status() == CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED;
     is_in_runtime_call = is_reported_above;

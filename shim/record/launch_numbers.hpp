@@ -29,6 +29,12 @@ public:
         for (Word number = first; number <= std::min(next_ + ahead, end_); ++number) fetch(ring[number % Size]);
     }
 
+    // For a ring that every launch writes. It is larger than the cache.
+    template <typename Slot, std::size_t Size>
+    void fetch_next(const std::array<Slot, Size>& ring) const {
+        if (size_ == 1) fetch(ring[(next_ + 2) % Size]);
+    }
+
 private:
     template <typename Slot>
     static void fetch(const Slot& slot) {

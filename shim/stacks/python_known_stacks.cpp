@@ -78,6 +78,9 @@ template <typename T = Word>
 [[gnu::always_inline]] inline Word key_of(const PythonLayout& layout, Word thread, const Arena& arena) {
     Word hash = 0;
     walk_frames<OwnMemory>(layout, thread, [&](Word frame, Word code) {
+        // From 3.11 a frame's callers mostly lie just below it, and following their chain is what takes the time.
+        __builtin_prefetch(reinterpret_cast<const void*>(frame - 512));
+        __builtin_prefetch(reinterpret_cast<const void*>(frame - 576));
         const auto hash_of = [&](Word field) { return read(read(code + field) + layout.cached_hash()); };
         const Word at = frame + layout.frame_instruction;
         const Word position = layout.code_instructions != 0 ? read(at) : code + read<std::uint32_t>(at);

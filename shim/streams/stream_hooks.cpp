@@ -12,8 +12,7 @@ namespace {
 
 Word context_waited_for(const Call& call) {
     constexpr int api_with_context_argument = 13000;
-    const bool has_argument =
-        call.function().library == Library::driver && call.has_second_abi(api_with_context_argument);
+    const bool has_argument = call.library() == Library::driver && call.has_second_abi(api_with_context_argument);
     return has_argument && call.argument(0) != 0 ? call.argument(0) : current_context();
 }
 
@@ -30,7 +29,7 @@ void hold_up_stream(Call& call, bool waits_for_host) {
 
 }  // namespace
 
-bool can_find_stream(const Call& call) { return call.function().library == Library::driver || current_context() != 0; }
+bool can_find_stream(const Call& call) { return call.library() == Library::driver || current_context() != 0; }
 
 HoldUp::HoldUp(Word handle) : handle_(handle) {
     const Word context = capture_of(handle) == 0 ? current_context() : 0;
