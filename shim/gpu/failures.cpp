@@ -75,7 +75,7 @@ Failure describe(const FailedCall& call, const NativeStack& stack) {
     failure.shape = call.facts.shape;
     failure.is_launch = static_cast<std::uint8_t>(call.facts.is_launch);
     failure.nested = static_cast<std::uint8_t>(stack.outer_place() != 0);
-    failure.site = {stack.intern(arena), python_stack(arena)};
+    if (!call.is_shims_own) failure.site = {stack.intern(arena), python_stack(arena)};
     failure.visible_devices = intern_visible_devices(std::getenv("CUDA_VISIBLE_DEVICES"));
     failure.memory_events = load(the_record().memory.events);
     if (uses_cuda_codes(call.library) && is_capture_error(call.status))

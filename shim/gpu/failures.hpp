@@ -15,6 +15,7 @@ struct FailedCall {
     std::span<const Word> arguments;
     CallFacts facts;
     const char* message = nullptr;  // the loader's; it may come from inside the driver, which is then not called
+    bool is_shims_own = false;      // then the stack says nothing about the program
 };
 
 void record_failure(const Call& call);

@@ -49,8 +49,9 @@ void look_past_layer_ahead() {
     if (record == nullptr || load(record->header.has_fault) != 0) return;
     const int status = current_context() != 0 ? poll_stream(Call::legacy_stream) : 0;
     if (is_sticky(status)) {
-        record_enclosing_call({Library::driver, "cudiag's query at exit", status, nullptr, {}, {}},
-                              failures_on_this_thread());
+        const FailedCall query{
+            .library = Library::driver, .function = "cudiag's query at exit", .status = status, .is_shims_own = true};
+        record_enclosing_call(query, failures_on_this_thread());
     } else if (load(record->header.failure_count) == 0) {
         say("%s is preloaded ahead of cudiag, and may have hidden a CUDA failure from it; "
             "put libcudiag.so first in LD_PRELOAD, as `cudiag run` does",

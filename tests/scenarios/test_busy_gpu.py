@@ -87,7 +87,7 @@ def test_a_peer_that_is_late_once_exempts_nothing(machine):
     )
     assert_origin(finding, "busy_gpu.cu", "culprit")
     assert (result.stdout, finding["consequences"][0]["call"]) == ("cudaErrorIllegalAddress\n", "cudaLaunchKernel")
-    assert "stopped waiting" not in result.stderr
+    assert "CUDIAG_DEADLINE_MS" not in result.stderr
 
 
 @pytest.mark.parametrize(("case", "quirk"), [("xla", ""), ("xla", NO_MARKERS), ("gate", "")])
@@ -210,6 +210,7 @@ def test_a_layer_ahead_is_named_with_the_remedy(machine, mode, runtime):
     assert finding["origin"]["exact"] is (runtime == "shared")
     assert "libsharing_layer.so is preloaded ahead of cudiag" in result.stderr
     assert "put libcudiag.so first" in result.stderr
+    assert "compile with -g" not in result.stderr
 
 
 def test_a_failure_that_a_layer_hid_is_admitted(machine):
