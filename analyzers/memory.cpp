@@ -111,6 +111,11 @@ void describe_fragments(Draft& draft, const MemoryFigures& figures, const Proces
     draft.fix(is_expandable ? "fix_order" : "fix");
 }
 
+bool may_stand_for_no_room(const FailedCall& call) {
+    return !uses_cuda_codes(call.status.library) && !contains(call.status.name, "HOST_ALLOC") &&
+           contains_any(call.status.name, {"ALLOC", "NOT_INITIALIZED", "CUDNN_STATUS_INTERNAL_ERROR"});
+}
+
 // Something other than the GPU said no.
 bool would_have_fitted(const FailedCall& call, std::optional<std::uint64_t> request) {
     return request && call.free_bytes > little_room && *request < call.free_bytes - little_room;
@@ -146,9 +151,7 @@ std::optional<Finding> analyze_memory(const Evidence& evidence, const FailedCall
     if (contains(call.function, "Host")) return std::nullopt;  // pinned memory is the host's
     const bool is_measured = call.total_bytes != 0;
     const bool is_proved = returned(call, status::out_of_memory);
-    const bool hints_at_memory =
-        !uses_cuda_codes(call.status.library) && !contains(call.status.name, "HOST_ALLOC") &&
-        contains_any(call.status.name, {"ALLOC", "NOT_INITIALIZED", "CUDNN_STATUS_INTERNAL_ERROR"});
+    const bool hints_at_memory = may_stand_for_no_room(call);
     const bool is_nearly_full = is_measured && call.free_bytes < little_room;
     if (!is_proved && (!hints_at_memory || !is_nearly_full)) return std::nullopt;
 

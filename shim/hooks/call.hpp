@@ -119,8 +119,7 @@ private:
 class OutermostCall : Pinned {
 public:
     // A call that cannot act leaves that to the one beneath it.
-    explicit OutermostCall(Call& call, bool can_act = true)
-        : outer_(current), is_outermost_(can_act && outer_ != call.route().handler) {
+    explicit OutermostCall(Call& call, bool can_act = true) : is_outermost_(can_act && outer_ != call.route().handler) {
         if (is_outermost_) {
             current = call.route().handler;
         } else {
@@ -134,7 +133,7 @@ public:
 private:
     static inline constinit thread_local Handler current = nullptr;
 
-    Handler outer_;
+    Handler outer_ = current;
     bool is_outermost_;
 };
 
