@@ -156,7 +156,7 @@ std::optional<Finding> analyze_memory(const Evidence& evidence, const FailedCall
     if (!is_proved && (!hints_at_memory || !is_nearly_full)) return std::nullopt;
 
     const auto request = requested_bytes(call);
-    if (is_proved && would_have_fitted(call, request)) return describe_refusal(evidence.process, call, *request);
+    if (would_have_fitted(call, request)) return describe_refusal(evidence.process, call, *request);
     const std::vector<GpuProcess> others = neighbours(evidence, call);
     const auto elsewhere = held_elsewhere(call, others, request.value_or(0));
     const MemoryFigures* fragmented = elsewhere ? nullptr : fragmented_figures(evidence);

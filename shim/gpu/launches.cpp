@@ -1,236 +1,24 @@
 #include "gpu/launches.hpp"
 
-#include <cstdlib>
-#include <mutex>
-#include <optional>
 #include <utility>
 
-#include "arguments/layouts.hpp"
-#include "arguments/pointers.hpp"
 #include "gpu/devices.hpp"
-#include "gpu/driver_api.hpp"
-#include "gpu/error_text.hpp"
 #include "gpu/kernels.hpp"
-#include "graphs/captures.hpp"
-#include "process/settings.hpp"
-#include "record/launch_numbers.hpp"
-#include "record/writer.hpp"
-#include "stacks/known_stacks.hpp"
-#include "stacks/python_stack.hpp"
-#include "streams/localizer.hpp"
-#include "streams/waiting.hpp"
+#include "gpu/tracked_launch.hpp"
 
 namespace cudiag::shim {
 namespace {
-
-using record::LaunchState;
 
 struct ThreadState {
     Word launches_handled;
     Word kernel_above;  // what the runtime is launching, should the driver's handle have no name
     bool is_tracked_above;
     int nccl_depth;
-    LaunchNumbers<> numbers;
 };
 thread_local ThreadState thread_state;
 
 // By library: whether its launches have been seen again at a lower layer, where they are then handled.
 std::array<bool, 8> is_seen_beneath;
-
-// Under CUDA_LAUNCH_BLOCKING a launch waits for its kernel, so one that returns a fault may have run.
-bool are_launches_blocking() {
-    const char* blocking = std::getenv("CUDA_LAUNCH_BLOCKING");
-    return blocking != nullptr && std::strtol(blocking, nullptr, 10) != 0;
-}
-
-bool is_pinned(Word address) {
-    unsigned type = 0;
-    const DriverApi* driver = address != 0 ? driver_api() : nullptr;
-    if (driver != nullptr && driver->pointer_attribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address) != 0)
-        discard_driver_log();
-    return type == CU_MEMORYTYPE_HOST;
-}
-
-// One warp that is handed pinned memory is how benchmarks hold a stream until the host has filled it.
-bool looks_like_a_gate(const LaunchRequest& request, std::uint16_t pointers) {
-    constexpr std::array<std::uint32_t, 3> one{1, 1, 1};
-    constexpr std::uint32_t warp = 32;
-    const auto& [grid, block, shared_bytes] = request.shape;
-    if (grid != one || block[0] * block[1] * block[2] > warp || request.arguments == nullptr) return false;
-    for (unsigned left = pointers; left != 0; left &= left - 1) {
-        Word address = 0;
-        std::memcpy(&address, request.arguments[std::countr_zero(left)], sizeof address);
-        if (is_pinned(address)) return true;
-    }
-    return false;
-}
-
-// One launch, from before its call to after it.
-class TrackedLaunch : Pinned {
-public:
-    TrackedLaunch(Call& call, const LaunchRequest& request, Ref name) : call_(call), request_(request), name_(name) {
-        capture_ = capture_of(request.stream);
-        if (capture_ != 0) return;
-        record::Record& record = the_record();
-        const Arena arena = history_arena();
-        const record::Site site{launch_stack(name, arena), python_stack(arena)};
-        auto& numbers = thread_state.numbers;
-        number_ = numbers.take(record.header.launch_count);
-        numbers.fetch_next(record.launches);
-        numbers.fetch_ahead(record.launches);
-        numbers.fetch_ahead(record.arguments);
-        entry_ = &record.launches[number_ % record.launches.size()];
-        store(entry_->number, 0);
-        store(entry_->ticket, 0);
-        store(entry_->behind_marker, 0);
-        store(entry_->has_marker, 0);
-        store(entry_->scan, 0);
-        store(entry_->state, LaunchState::issuing);
-        entry_->stream_handle = request.stream;
-        entry_->index_limit = -1;
-        entry_->kernel = name;
-        entry_->graph = request.kind == record::Work::graph && request.work != nullptr ? recorded(*request.work) : 0;
-        entry_->work = request.kind;
-        entry_->site = site;
-        entry_->thread = thread_id();
-        entry_->shape = request.shape;
-        if (site.native == 0 || ((site.python == 0 || name == 0) && arena.is_full())) lapses_ = record::lapse::no_room;
-        store(entry_->lapses, lapses_);
-        join_stream();
-        store(entry_->number, number_);
-    }
-
-    void before_call() {
-        if (stream_ == nullptr) return;
-        if (request_.blocking != Blocking::no && is_sticky(poll_stream(request_.stream))) is_too_late_ = true;
-        const bool is_kernel = request_.kind == record::Work::kernel;
-        const std::uint32_t plan = is_kernel && request_.work != nullptr ? load(request_.work->scan_plan) : 0;
-        if (plan != 0) {
-            before_checking_kernel(plan);
-            return;
-        }
-        const std::uint16_t kept = is_kernel ? pointers() : request_.ends;
-        if (kept != 0 || (is_kernel && LibraryOperands::current != nullptr))
-            keep_arguments(*entry_, number_, kept, request_.arguments, {});
-        make_way(nullptr);
-    }
-
-    void after_call() {
-        if (capture_ != 0) {
-            if (call_.status() == 0) add_to_capture(capture_, name_, waits_for());
-            return;
-        }
-        if (call_.status() == 0 && fault_ == 0) {
-            note_enqueued();
-        } else if (!may_have_run() && is_in_history()) {
-            store(entry_->state, LaunchState::refused);
-        }
-        if (call_.status() == 0 && fault_ != 0) return_fault();
-        if (call_.status() == 0) note_work_succeeded();
-    }
-
-    void withdraw() {
-        if (entry_ != nullptr && is_in_history()) store(entry_->state, LaunchState::replaced);
-    }
-
-private:
-    // A call can take so long that the ring comes round, and its slot is another launch's.
-    bool is_in_history() const { return load(entry_->number) == number_; }
-
-    std::uint16_t pointers() const { return request_.work != nullptr ? load(request_.work->pointer_plan) : 0; }
-
-    WaitsFor waits_for() const {
-        if (thread_state.nccl_depth > 0) return WaitsFor::peers;
-        const WaitsFor known = request_.work != nullptr ? load(request_.work->waits_for) : WaitsFor::nothing;
-        if (known != WaitsFor::nothing || settings().mode != Mode::sync) return known;
-        return looks_like_a_gate(request_, pointers()) ? WaitsFor::perhaps_host : WaitsFor::nothing;
-    }
-
-    // A layer that is preloaded ahead of the shim keeps launches from it, unless it has been seen to pass them on.
-    bool may_follow_unseen_work() const {
-        return call_.library() != Library::driver && the_record().header.layer_ahead != 0;
-    }
-
-    bool may_have_run() const {
-        if (!is_sticky(call_.status()) || is_too_late_ || fault_ != 0) return false;
-        return request_.kind == record::Work::copy ? request_.blocking != Blocking::no : are_launches_blocking();
-    }
-
-    void join_stream() {
-        const Word context = current_context();
-        stream_ = context != 0 ? &open_stream(context, request_.stream) : nullptr;
-        const std::uint16_t slot = stream_ != nullptr ? slot_of(*stream_) : record::overflow_stream;
-        const bool is_named = slot != record::overflow_stream;
-        entry_->context = is_named ? load(stream_->context) : context;
-        entry_->device = is_named ? load(stream_->device) : std::int8_t{-1};
-        store(entry_->stream, slot);
-        if (stream_ != nullptr)
-            localizer_.emplace(*stream_,
-                               Work{request_.stream, context, request_.kind, waits_for(), may_follow_unseen_work()});
-    }
-
-    [[gnu::noinline]] void before_checking_kernel(std::uint32_t plan) {
-        const CheckedTensors checked = find_checked_tensors(plan, request_.arguments, request_.shape);
-        if (checked.count == 1) entry_->index_limit = checked.tensors[0].limit;
-        keep_arguments(*entry_, number_, pointers(), request_.arguments, checked.message);
-        make_way(checked.count != 0 ? &checked : nullptr);
-    }
-
-    void make_way(const CheckedTensors* checked) {
-        // Until it is let go it cannot have begun, which matters if another thread meets a fault meanwhile.
-        store(entry_->behind_marker, ~Word{0});
-        fault_ = localizer_->make_way(checked, *entry_, number_);
-        if (!is_in_history()) return;
-        store(entry_->lapses, lapses_ | localizer_->lapses());
-        store(entry_->behind_marker, load(stream_->marked));
-    }
-
-    void note_enqueued() {
-        record::Launch displaced;  // NOLINT(cppcoreguidelines-pro-type-member-init): only written
-        displaced.work = request_.kind;
-        if (stream_ == nullptr && is_in_history()) join_stream();  // the runtime makes its context in its first call
-        if (stream_ == nullptr) {
-            stream_ = &the_record().streams[record::overflow_stream];
-            const std::lock_guard guard(state_of(*stream_).ticket_lock);
-            give_ticket(*stream_, is_in_history() ? *entry_ : displaced);
-        } else {
-            localizer_->note_enqueued(is_in_history() ? *entry_ : displaced);
-        }
-        if (is_in_history()) store(entry_->state, LaunchState::queued);
-        if (localizer_) follow_up();
-    }
-
-    void follow_up() {
-        fault_ = localizer_->follow_up(request_.blocking == Blocking::until_done);
-        const bool is_counted_only = localizer_->has_finished() && slot_of(*stream_) == record::overflow_stream;
-        if (is_counted_only) increment(stream_->completed);
-        if (!is_in_history()) return;
-        if (is_counted_only) store(entry_->state, LaunchState::finished);
-        store(entry_->has_marker, static_cast<std::uint8_t>(localizer_->has_marker()));
-        if (localizer_->lapses() != 0) std::atomic_ref(entry_->lapses).fetch_or(localizer_->lapses());
-    }
-
-    void return_fault() {
-        constexpr Word cublas_execution_failed = 13;
-        if (uses_cuda_codes(call_.library())) {
-            call_.set_result(static_cast<Word>(fault_));
-        } else if (call_.library() != Library::cudnn) {
-            call_.set_result(cublas_execution_failed);
-        }  // cuDNN's numbers differ between versions, so there the next call finds the fault
-    }
-
-    Call& call_;
-    const LaunchRequest& request_;
-    Ref name_;
-    record::Launch* entry_ = nullptr;
-    record::Stream* stream_ = nullptr;
-    std::optional<Localizer> localizer_;  // once there is a stream
-    Word number_ = 0;
-    Word capture_ = 0;
-    int fault_ = 0;  // that the shim's own waits found
-    record::Lapses lapses_ = 0;
-    bool is_too_late_ = false;  // the context was dead before the call
-};
 
 void launch_in_driver(Call& call, const LaunchRequest& request, Ref name) {
     TrackedLaunch tracked(call, request, name);
@@ -318,7 +106,7 @@ void launch(Call& call, LaunchRequest request) {
     ++thread_state.launches_handled;
 }
 
-void reset_launches_after_fork() { thread_state.numbers = {}; }
+void reset_launches_after_fork() { TrackedLaunch::reset_after_fork(); }
 
 void forward_to_nccl(Call& call) {
     ++thread_state.nccl_depth;
