@@ -108,7 +108,10 @@ Finding describe_symptoms(Draft& draft, const Evidence& evidence, const Symptoms
     const std::string name = gpu != nullptr && !gpu->uuid.empty() ? gpu->uuid : "";
     std::string key = symptoms.xids.empty() ? "fix" : "fix_bus";
     if (!name.empty()) key = symptoms.need_reset() ? "fix_reset_gpu" : "fix_gpu";
-    if (symptoms.prove_failure() && !symptoms.need_reset()) key = "fix_restart";
+    if (symptoms.prove_failure() && !symptoms.need_reset()) {
+        key = "fix_restart";
+        draft.fact("needs_reset", false);
+    }
     draft.set("uuid", name).set("host", evidence.process.host.empty() ? "this machine" : evidence.process.host);
     std::vector<std::string>& fixes = draft.finding().fixes;
     fixes.insert(fixes.begin(), draft.sentence(key));

@@ -84,11 +84,11 @@ void add_node_comparisons(Json& report, const Tally& tally) {
     Json nodes = Json::array();
     for (Json& finding : report["findings"]) {
         NodeQuestion question{.cause = text_of(finding, "cause"), .features = site_advice().features};
-        // The job asked for no GPU, which is no fault of the node.
-        if (member(member(finding, "facts"), "job_has_gpu") == false) continue;
+        // Neither a job that asked for no GPU nor a contained error is a reason to avoid the node.
+        const Json& facts = member(finding, "facts");
+        if (member(facts, "job_has_gpu") == false || member(facts, "needs_reset") == false) continue;
         if (!compared.insert(question.cause).second) continue;
-        for (const Json& target : member(member(finding, "facts"), "binary_archs"))
-            question.binary_archs.push_back(text_of(target));
+        for (const Json& target : member(facts, "binary_archs")) question.binary_archs.push_back(text_of(target));
         const auto comparison = compare_nodes(members, question);
         if (!comparison) continue;
         Json entry{{"cause", question.cause},

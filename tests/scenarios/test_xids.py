@@ -3,8 +3,9 @@
 import json
 
 import pytest
+from cluster import report, slurm_task
 from fake_system import System
-from harness import CUDIAG
+from harness import CUDIAG, nvcc
 from test_gpu_state import faulting
 
 CHANGED = "154, GPU recovery action changed from"
@@ -50,3 +51,11 @@ def test_a_contained_error_is_over_unless_another_line_asks_for_a_reset(machine,
     assert json.loads(checkup.stdout)["findings"] == []
     system.log(logged(RESET[-1]))
     assert "to reset this one" in advice(faulting(machine, system, "ecc").findings)
+
+
+@pytest.mark.parametrize(("text", "is_avoided"), [(CONTAINED, False), (RESET[0], True)], ids=["contained", "reset"])
+def test_a_node_is_avoided_only_if_its_gpu_needs_a_reset(machine, tmp_path, text, is_avoided):
+    env = System(tmp_path / "root").log(logged(text)).env | slurm_task(0, 1)
+    machine.run(nvcc("step.cu"), "check", sim="--fault ecc@convolve", env=env)
+    (finding,) = report(machine)["findings"]
+    assert ("--exclude=node0" in finding["fixes"][-1]) == is_avoided
