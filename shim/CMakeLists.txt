@@ -1,36 +1,72 @@
+include(${PROJECT_SOURCE_DIR}/cmake/Fmt.cmake)
+
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 set(tables names.inc functions.inc exports.inc versions.inc stubs.inc counts.h versions.map)
 list(TRANSFORM tables PREPEND ${generated}/)
 add_custom_command(
     OUTPUT ${tables}
-    COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/hooks/generate_hooks.py
-            ${PROJECT_SOURCE_DIR}/api/functions.tsv ${generated}
-    DEPENDS hooks/generate_hooks.py ${PROJECT_SOURCE_DIR}/api/functions.tsv
+    COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/calls/generate_tables.py
+        ${PROJECT_SOURCE_DIR}/api/functions.tsv ${generated}
+    DEPENDS calls/generate_tables.py ${PROJECT_SOURCE_DIR}/api/functions.tsv
     VERBATIM)
+add_custom_target(shim_tables DEPENDS ${tables})
 
 set(trampoline ${CMAKE_CURRENT_SOURCE_DIR}/hooks/trampoline_${CMAKE_SYSTEM_PROCESSOR}.S)
 if(NOT EXISTS ${trampoline})
     message(FATAL_ERROR "The shim runs on x86_64 and aarch64, not on ${CMAKE_SYSTEM_PROCESSOR}")
 endif()
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-add_library(shim SHARED ${sources} ${trampoline} ${tables})
-set_target_properties(shim PROPERTIES OUTPUT_NAME cudiag CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
-target_include_directories(shim PRIVATE . ${generated})
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+include_directories(. ${generated})
+link_libraries(cudiag_include cuda_headers fmt_headers)
 # A preloaded library's thread-local variables are in place at start, so reaching them needs no call.
-target_compile_options(shim PRIVATE -ftls-model=initial-exec
+add_compile_options(-ftls-model=initial-exec
     "$<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions;-fno-rtti;-fno-threadsafe-statics;-fasynchronous-unwind-tables>")
-target_link_libraries(shim PRIVATE cudiag_include cuda_headers dl pthread)
-target_link_options(shim PRIVATE -static-libstdc++ -static-libgcc
-    LINKER:--version-script=${generated}/versions.map,--exclude-libs,ALL,--as-needed,-z,nodelete,-z,defs)
-
 # A launch passes through many small functions in many files.
 if(NOT CUDIAG_SANITIZE)
-    target_compile_options(shim PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-flto>")
-    target_link_options(shim PRIVATE -flto $<$<CXX_COMPILER_ID:GNU>:-flto-partition=one>)
+    add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-flto>")
+    add_link_options(-flto $<$<CXX_COMPILER_ID:GNU>:-flto-partition=one>)
 endif()
-
 # A sanitizer calls dlsym(), and so this file, before it is ready itself.
-set_source_files_properties(hooks/dynamic_object.cpp PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-fno-builtin")
+set_source_files_properties(loader/dynamic_object.cpp PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-fno-builtin")
 
+add_library(shim SHARED entry.cpp)
+
+# Makes FOLDER the target shim_FOLDER. Its files may include those of the folders that it uses, which stand above it here.
+function(shim_layer folder)
+    cmake_parse_arguments(PARSE_ARGV 1 layer "" "" USES)
+    list(TRANSFORM layer_USES PREPEND shim_)
+    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+    add_library(shim_${folder} OBJECT ${sources})
+    add_dependencies(shim_${folder} shim_tables)
+    target_link_libraries(shim_${folder} PRIVATE ${layer_USES})
+    target_link_libraries(shim PRIVATE shim_${folder})
+endfunction()
+
+shim_layer(base)
+shim_layer(loader USES base)
+shim_layer(record USES base)
+shim_layer(calls USES base)
+shim_layer(cpython USES base loader record)
+shim_layer(stacks USES base loader record cpython)
+shim_layer(arguments USES base record calls)
+shim_layer(frameworks USES base arguments)
+shim_layer(process USES base loader record frameworks)
+shim_layer(driver USES base loader record calls arguments frameworks)
+shim_layer(streams USES base record calls arguments driver)
+shim_layer(memory USES base record calls stacks driver streams)
+shim_layer(graphs USES base record calls stacks driver streams memory)
+shim_layer(devices USES base record calls stacks driver streams memory)
+shim_layer(launches USES base record calls cpython stacks arguments frameworks driver streams graphs devices)
+shim_layer(failures USES base loader calls cpython stacks process driver streams memory graphs devices)
+shim_layer(nccl USES loader record calls stacks process driver streams failures)
+shim_layer(hooks USES base loader record calls stacks driver streams memory graphs devices launches failures nccl)
+target_sources(shim_hooks PRIVATE ${trampoline})
+
+set_target_properties(shim PROPERTIES OUTPUT_NAME cudiag)
+target_link_libraries(shim PRIVATE dl pthread)
+target_link_options(shim PRIVATE -static-libstdc++ -static-libgcc
+    LINKER:--version-script=${generated}/versions.map,--exclude-libs,ALL,--as-needed,-z,nodelete,-z,defs)
 install(TARGETS shim LIBRARY DESTINATION lib)

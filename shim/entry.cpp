@@ -9,26 +9,24 @@
 // 6. It records and does not judge. `cudiag` decides, in another process, what a record means.
 
 #include <pthread.h>
+#include <unistd.h>
 
-#include "gpu/devices.hpp"
-#include "gpu/driver_api.hpp"
-#include "gpu/failures.hpp"
-#include "gpu/launches.hpp"
-#include "graphs/captures.hpp"
+#include <cstdlib>
+
+#include "base/settings.hpp"
+#include "devices/devices.hpp"
+#include "failures/failures.hpp"
+#include "failures/loader_failures.hpp"
 #include "hooks/bindings.hpp"
-#include "hooks/loader_failures.hpp"
-#include "job/job.hpp"
-#include "memory/allocations.hpp"
+#include "launches/launches.hpp"
+#include "loader/libc.hpp"
 #include "process/ending.hpp"
-#include "process/settings.hpp"
-#include "record/writer.hpp"
+#include "process/opening.hpp"
 #include "stacks/native_stack.hpp"
-#include "streams/events.hpp"
-#include "streams/order.hpp"
+#include "streams/capture_gate.hpp"
 #include "streams/pages.hpp"
 #include "streams/staged_values.hpp"
 #include "streams/streams.hpp"
-#include "streams/waiting.hpp"
 
 namespace cudiag::shim {
 namespace {
@@ -43,30 +41,36 @@ Word status_without_target(const Function& function) {
 bool is_set_up_only(const Route& route) { return !route.returns_status; }
 
 void start_afresh_in_child() {
-    forget_thread_id();
-    reset_bindings_after_fork();
+    begin_next_generation();
     reset_record_after_fork();
-    reset_driver_api_after_fork();
     reset_devices_after_fork();
     reset_modules_after_fork();
     reset_streams_after_fork();
-    reset_captures_after_fork();
+    reset_capture_gate_after_fork();
     reset_launches_after_fork();
-    reset_order_after_fork();
-    reset_events_after_fork();
     reset_pages_after_fork();
     reset_staged_values_after_fork();
-    reset_waiting_after_fork();
-    reset_allocations_after_fork();
     reset_failures_after_fork();
-    reset_job_after_fork();
     reset_ending_after_fork();
+}
+
+void on_program_exit(int code, void*) {
+    if ((code & 0xff) != 0) look_past_layer_ahead();
+    finish_record(record::Ending::exited, code & 0xff);
+}
+
+[[noreturn]] void leave(int code) {
+    finish_record(record::Ending::exited, code & 0xff);
+    real_exit.get()(code);
+    __builtin_unreachable();
 }
 
 [[gnu::constructor]] void start() {
     const KeepErrno keep_errno;
     settings();
-    watch_for_exit();
+    real_exit.get();  // found now, because _exit() must be safe in a signal handler
+    // Registered before main(), so it runs after the program's own handlers and destructors.
+    on_exit(on_program_exit, nullptr);
     pthread_atfork(nullptr, nullptr, start_afresh_in_child);
 }
 
@@ -97,5 +101,8 @@ extern "C" Word cudiag_direct_call_failed(const Frame* frame, Word result) {
     record_failure(call);
     return call.finish();
 }
+
+extern "C" [[gnu::visibility("default")]] void _exit(int code) { leave(code); }           // NOLINT: libc's name
+extern "C" [[gnu::visibility("default")]] void _Exit(int code) noexcept { leave(code); }  // NOLINT: libc's name
 
 }  // namespace cudiag::shim

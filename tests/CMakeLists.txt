@@ -5,6 +5,7 @@ file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE cli GTest::gmock GTest::gtest_main)
 cudiag_compile_by_folder(unit_tests)
+set_property(SOURCE unit/launch_numbers_test.cpp PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/shim)
 
 add_custom_target(fuzzers)
 file(GLOB fuzzer_sources CONFIGURE_DEPENDS fuzz/*_fuzzer.cpp)

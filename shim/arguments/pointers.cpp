@@ -60,7 +60,7 @@ void keep_arguments(const record::Launch& launch, Word number, std::uint16_t pla
     kept.parameters = product == nullptr && arguments != nullptr ? plan : 0;
     std::uint8_t count = 0;
     for (unsigned left = kept.parameters; left != 0; left &= left - 1)
-        std::memcpy(&kept.pointers[count++], arguments[std::countr_zero(left)], sizeof(Word));
+        kept.pointers[count++] = read_as<Word>(arguments[std::countr_zero(left)]);
     if (product != nullptr) {
         for (const std::uint8_t position : product->operands) kept.pointers[count++] = library->argument(position);
     }

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "hooks/call.hpp"
+#include "calls/call.hpp"
 
 namespace cudiag::shim {
 

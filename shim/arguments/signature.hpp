@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "base/support.hpp"
 #include "cudiag/signature.hpp"
-#include "support.hpp"
 
 namespace cudiag::shim {
 

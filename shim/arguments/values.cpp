@@ -9,13 +9,6 @@
 namespace cudiag::shim {
 namespace {
 
-template <typename T>
-T read_as(const std::byte* bytes) {
-    T value;
-    std::memcpy(&value, bytes, sizeof value);
-    return value;
-}
-
 double from_bfloat16(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
 
 double from_float16(std::uint16_t bits) {
@@ -56,6 +49,12 @@ Word Values::span() const {
     Word bytes = width_of(type);
     for (const Axis& axis : axes) bytes += (axis.size - 1) * axis.stride;
     return count() != 0 ? bytes : 0;
+}
+
+void CheckedTensors::add(Values values) {
+    if (count == tensors.size() || values.address == 0 || values.count() == 0) return;
+    values.operand = static_cast<std::uint8_t>(count);
+    tensors[count++] = values;
 }
 
 ValueScanner::ValueScanner(const Values& values) : values_(values) {

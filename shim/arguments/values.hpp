@@ -3,9 +3,10 @@
 
 #include <array>
 #include <span>
+#include <string_view>
 
+#include "base/support.hpp"
 #include "cudiag/record.hpp"
-#include "support.hpp"
 
 namespace cudiag::shim {
 
@@ -32,6 +33,15 @@ struct Values {
 
     Word count() const;
     Word span() const;  // in bytes, from the first value to the end of the last
+};
+
+struct CheckedTensors {
+    std::array<Values, 4> tensors;
+    std::size_t count = 0;
+    std::string_view message;  // that the kernel was given to print
+
+    void add(Values values);
+    std::span<const Values> all() const { return std::span(tensors).first(count); }
 };
 
 class ValueScanner {

@@ -3,16 +3,15 @@
 #include <algorithm>
 #include <mutex>
 
-#include "gpu/driver_api.hpp"
-#include "gpu/handles.hpp"
+#include "base/text.hpp"
 #include "graphs/contents.hpp"
 #include "record/writer.hpp"
 #include "stacks/site.hpp"
+#include "streams/capture_gate.hpp"
+#include "streams/streams.hpp"
 
 namespace cudiag::shim {
 namespace {
-
-constexpr Word unknown_capture = ~Word{0};
 
 struct Capture {
     Word id;      // 0 for a free slot
@@ -29,16 +28,8 @@ struct Capture {
 std::array<Capture, 64> captures;
 SpinLock lock;
 
-std::atomic<int> in_progress;
-
 // The end of a broken capture fails, and by then its slot is free.
 thread_local record::CaptureInProgress last_ended;
-
-// One counter would make launching threads fight over a cache line.
-struct alignas(64) Visitors {
-    std::atomic<int> count;
-};
-std::array<Visitors, 32> visitors;
 
 Word origin_of(Word stream) { return stream == Call::per_thread_stream ? Word{thread_id()} << 48 | stream : stream; }
 
@@ -49,38 +40,10 @@ Capture* find_capture(Word Capture::*member, Word value) {
 
 void release(Capture& capture) {
     capture.id = capture.origin = 0;
-    --in_progress;
-}
-
-// A visitor can be held up by a full queue, and the program must not hang on the shim.
-void wait_for_visitors() {
-    constexpr std::int64_t patience_microseconds = 5'000'000;
-    const std::int64_t start = monotonic_microseconds();
-    for (const Visitors& lane : visitors) {
-        while (lane.count != 0 && monotonic_microseconds() - start < patience_microseconds) sched_yield();
-    }
+    reopen_capture_gate();
 }
 
 }  // namespace
-
-CaptureGate::CaptureGate() : visitors_(visitors[thread_id() % visitors.size()].count) {
-    ++visitors_;
-    is_open_ = in_progress == 0;
-}
-
-CaptureGate::~CaptureGate() { --visitors_; }
-
-Word capture_of(Word stream) {
-    const DriverApi* driver = in_progress != 0 ? driver_api() : nullptr;
-    if (driver == nullptr) return 0;
-    int state = CU_STREAM_CAPTURE_STATUS_NONE;
-    Word id = 0;
-    const int status = driver->capture_info != nullptr
-                           ? driver->capture_info(stream, &state, &id, nullptr, nullptr, nullptr)
-                           : driver->is_capturing(stream, &state);
-    if (status != 0 || state == CU_STREAM_CAPTURE_STATUS_NONE) return 0;
-    return id != 0 ? id : unknown_capture;
-}
 
 void add_to_capture(Word id, Ref kernel, WaitsFor waits_for) {
     const record::CapturedKernel added{kernel, current_site(history_arena())};
@@ -92,18 +55,17 @@ void add_to_capture(Word id, Ref kernel, WaitsFor waits_for) {
 }
 
 void on_begin_capture(Call& call) {
-    ++in_progress;
-    wait_for_visitors();
+    close_capture_gate();
     const Word stream = call.stream(call.argument(0));
     if (!call.forward()) {
-        --in_progress;
+        reopen_capture_gate();
         return;
     }
     const Word id = capture_of(stream);
     const record::Site site = current_site(history_arena());
     const std::lock_guard guard(lock);
     if (find_capture(&Capture::origin, origin_of(stream)) != nullptr) {
-        --in_progress;  // the driver's hook, beneath this one, has counted it
+        reopen_capture_gate();  // the driver's hook, beneath this one, has counted it
     } else if (Capture* capture = find_capture(&Capture::id, 0)) {
         capture->id = id != 0 ? id : unknown_capture;
         capture->origin = origin_of(stream);
@@ -134,7 +96,7 @@ void on_end_capture(Call& call) {
 }
 
 record::CaptureInProgress concerned_capture(std::string_view function) {
-    if (last_ended.id != 0 && function.find("EndCapture") != std::string_view::npos) return last_ended;
+    if (last_ended.id != 0 && contains(function, "EndCapture")) return last_ended;
     const std::lock_guard guard(lock);
     record::CaptureInProgress own{};
     record::CaptureInProgress other{};
@@ -145,16 +107,13 @@ record::CaptureInProgress concerned_capture(std::string_view function) {
     return own.id != 0 ? own : other;
 }
 
-void abandon_capture(Word stream) {
+void on_stream_destroy(Call& call) {
+    const Word stream = call.argument(0);
+    // Before the call: afterwards another thread may already have a new stream at this address.
+    forget_stream(stream);
+    if (!call.forward()) return;
     const std::lock_guard guard(lock);
     if (Capture* capture = stream != 0 ? find_capture(&Capture::origin, stream) : nullptr) release(*capture);
-}
-
-void reset_captures_after_fork() {
-    lock.unlock();
-    for (Visitors& lane : visitors) {
-        if (lane.count != 0) lane.count = 0;
-    }
 }
 
 }  // namespace cudiag::shim

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "gpu/driver_api.hpp"
-#include "gpu/error_text.hpp"
-#include "gpu/kernels.hpp"
+#include "driver/api.hpp"
+#include "driver/error_text.hpp"
+#include "driver/kernels.hpp"
 #include "memory/allocations.hpp"
 #include "record/writer.hpp"
 #include "stacks/site.hpp"

@@ -3,8 +3,8 @@
 
 #include <span>
 
-#include "gpu/handles.hpp"
-#include "hooks/call.hpp"
+#include "calls/call.hpp"
+#include "driver/handles.hpp"
 
 namespace cudiag::shim {
 

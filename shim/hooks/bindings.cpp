@@ -2,13 +2,13 @@
 
 #include <mutex>
 
+#include "base/hash_index.hpp"
 #include "counts.h"
 #include "cudiag/hash.hpp"
-#include "gpu/driver_api.hpp"
+#include "driver/api.hpp"
 #include "hooks/handlers.hpp"
-#include "hooks/loader.hpp"
-#include "hooks/targets.hpp"
-#include "record/hash_index.hpp"
+#include "loader/loader.hpp"
+#include "loader/targets.hpp"
 #include "stacks/frame_rules.hpp"
 #include "stacks/known_stacks.hpp"
 
@@ -50,11 +50,41 @@ SpinLock lock;
 Word unload_count;
 constinit HashIndex<4096> local_targets;  // by binding, call site and unload_count
 
+// CUDA's own ways to look up a driver function. The real resolver answers first, and its answer is wrapped.
+void wrap_answer(Call& call, int version, Word flags) {
+    const auto* name = call.argument<const char*>(0);
+    auto* answer = call.argument<void**>(1);
+    // A miss is success with a null answer.
+    if (!call.forward() || name == nullptr || answer == nullptr || *answer == nullptr) return;
+    const Function* function = find_function(name);
+    if (function == nullptr) return;
+    note_api_requested(version);
+    const bool per_thread = flags == CU_GET_PROC_ADDRESS_DEFAULT
+                                ? call.route().per_thread_stream
+                                : (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) != 0;
+    *answer = hook_for(*function, *answer, {version, per_thread});
+}
+
+void on_get_proc_address(Call& call) { wrap_answer(call, call.argument<int>(2), call.argument(3)); }
+void on_get_entry_point(Call& call) { wrap_answer(call, 0, call.argument(2)); }
+
+constexpr auto resolvers = std::to_array<HandlerRow>({
+    {on_get_proc_address, "cuGetProcAddress", "cudaGetDriverEntryPointByVersion"},
+    {on_get_entry_point, "cudaGetDriverEntryPoint"},
+});
+
 Route make_route(const Function& function, Lookup lookup) {
     std::uint8_t words = function.stack_words;
     if (lookup.api_version > newest_known_api) words = std::max(words, stack_words_of_unknown_abi);
-    return {&function,        handler_for(function),  lookup.api_version, words, lookup.per_thread_stream,
-            function.library, function.returns_status};
+    const Handler resolver = find_handler(resolvers, function);
+    const Handler handler = resolver != nullptr ? resolver : handler_for(function);
+    return {&function,
+            handler,
+            lookup.api_version,
+            words,
+            lookup.per_thread_stream,
+            function.library,
+            function.returns_status};
 }
 
 void set_target(Word binding, void* target) {
@@ -77,11 +107,11 @@ void* resolve_export(Word binding, const void* caller) {
     if (const Word known = local_targets.find(key)) return reinterpret_cast<void*>(known);
 
     const Export hook = export_at(binding);
-    void* target = global_target(hook);
+    void* target = global_target(hook.function.name(), hook.version);
     if (target != nullptr) {
         set_target(binding, target);
     } else {
-        target = local_target(hook, caller);
+        target = local_target(hook.function.name(), hook.version, caller);
         local_targets.insert(key, word_of(target));
     }
     if (target != nullptr && hook.function.library == Library::driver) note_driver_address(target);
@@ -146,7 +176,5 @@ void forget_export_targets() {
         store(bindings[binding].target, nullptr);
     }
 }
-
-void reset_bindings_after_fork() { lock.unlock(); }
 
 }  // namespace cudiag::shim

@@ -1,7 +1,7 @@
 // A binding ties one entry stub to one real function.
 #pragma once
 
-#include "hooks/call.hpp"
+#include "calls/call.hpp"
 
 namespace cudiag::shim {
 
@@ -23,7 +23,5 @@ void* target_of_hook(const void* address, const void* caller);
 
 // After a library was unloaded.
 void forget_export_targets();
-
-void reset_bindings_after_fork();
 
 }  // namespace cudiag::shim

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hooks/call.hpp"
+#include "calls/call.hpp"
 
 namespace cudiag::shim {
 

@@ -1,10 +1,11 @@
 // Programs that look CUDA up by hand get a hook in place of each answer.
 #include <link.h>
 
-#include "gpu/driver_api.hpp"
+#include "driver/api.hpp"
+#include "failures/loader_failures.hpp"
 #include "hooks/bindings.hpp"
-#include "hooks/libc.hpp"
-#include "hooks/loader.hpp"
+#include "loader/libc.hpp"
+#include "loader/loader.hpp"
 
 namespace cudiag::shim {
 namespace {
@@ -40,6 +41,17 @@ extern "C" __attribute__((no_sanitize("address", "thread", "undefined"))) void* 
         return reinterpret_cast<void*>(&dlsym_and_wrap);
     }
     return reinterpret_cast<void*>(real_dlsym.get());
+}
+
+extern "C" [[gnu::visibility("default")]] char* dlerror() noexcept {
+    char* message = real_dlerror.get()();
+    if (is_stand_in(message)) return saved_loader_message();
+    // Recording uses the loader, which frees its own copy.
+    char* copy = message != nullptr && is_about_cuda_library(message) ? strdup(message) : nullptr;
+    if (copy == nullptr) return message;
+    record_loader_failure(copy);
+    save_loader_message(copy);
+    return copy;
 }
 
 extern "C" [[gnu::visibility("default")]] int dlclose(void* handle) noexcept {

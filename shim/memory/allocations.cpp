@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
-#include "gpu/driver_api.hpp"
+#include "driver/api.hpp"
 #include "record/writer.hpp"
 #include "stacks/site.hpp"
 
@@ -133,7 +133,5 @@ void sum_holdings(int device, record::Holdings& holdings) {
     }
     std::ranges::partial_sort_copy(sums, holdings.largest, std::ranges::greater(), &AtSite::bytes, &AtSite::bytes);
 }
-
-void reset_allocations_after_fork() { lock.unlock(); }
 
 }  // namespace cudiag::shim

@@ -3,8 +3,8 @@
 
 #include <optional>
 
+#include "base/support.hpp"
 #include "cudiag/record.hpp"
-#include "support.hpp"
 
 namespace cudiag::shim {
 
@@ -25,7 +25,5 @@ void note_reused(Word address, Word size);
 Word add_readers(Word address, Word devices);
 
 void sum_holdings(int device, record::Holdings& holdings);
-
-void reset_allocations_after_fork();
 
 }  // namespace cudiag::shim

@@ -1,13 +1,14 @@
 #include "memory/host_memory.hpp"
 
 #include <fcntl.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cstdlib>
 #include <utility>
 
-#include "gpu/driver_api.hpp"
+#include "driver/api.hpp"
 #include "record/writer.hpp"
 
 namespace cudiag::shim {
@@ -58,6 +59,14 @@ void record_host_memory(int device) {
     if (const DriverApi* driver = driver_api())
         driver->device_attribute(&is_legal, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, device);
     memory.pageable_is_legal = static_cast<std::uint8_t>(is_legal);
+}
+
+void measure_shared_memory() {
+    record::Job& job = the_record().job;
+    struct statvfs space {};
+    if (statvfs("/dev/shm", &space) != 0 || job.shared_memory_size != 0) return;
+    job.shared_memory_free = space.f_bavail * space.f_frsize;
+    job.shared_memory_size = space.f_blocks * space.f_frsize;
 }
 
 }  // namespace cudiag::shim

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "gpu/driver_api.hpp"
-#include "gpu/error_text.hpp"
-#include "graphs/captures.hpp"
+#include "driver/api.hpp"
+#include "driver/error_text.hpp"
 #include "memory/allocations.hpp"
 #include "record/writer.hpp"
+#include "streams/capture_gate.hpp"
 #include "streams/pages.hpp"
 
 namespace cudiag::shim {
@@ -114,43 +114,33 @@ void on_borrow(Call& call) {
     note_reused(base, size);
 }
 
-struct Row {
-    std::string_view driver, runtime;
-    Handler handler;
-};
-
-constexpr auto rows = std::to_array<Row>({
-    {"cuMemAlloc", "cudaMalloc", on_allocate<MemoryKind::device>},
-    {"cuMemAllocPitch", "cudaMallocPitch", on_allocate_rows},
-    {"cuMemAllocManaged", "cudaMallocManaged", on_allocate<MemoryKind::managed>},
-    {"cuMemAllocAsync", "cudaMallocAsync", on_allocate_in_stream<2>},
-    {"cuMemAllocFromPoolAsync", "cudaMallocFromPoolAsync", on_allocate_in_stream<3>},
-    {"cuMemAllocHost", "cudaMallocHost", on_allocate<MemoryKind::pinned>},
-    {"cuMemHostAlloc", "cudaHostAlloc", on_allocate<MemoryKind::pinned>},
-    {"cuMemHostRegister", "cudaHostRegister", on_adopt<MemoryKind::pinned>},
-    {"cuMemMap", "", on_adopt<MemoryKind::mapped>},
-    {"cuMemFree", "cudaFree", on_free},
-    {"cuMemFreeAsync", "cudaFreeAsync", on_free},
-    {"cuMemFreeHost", "cudaFreeHost", on_free},
-    {"cuMemHostUnregister", "cudaHostUnregister", on_free},
-    {"cuMemUnmap", "", on_unmap},
-    {"cuMemSetAccess", "", on_set_access},
-    {"cuCtxEnablePeerAccess", "cudaDeviceEnablePeerAccess", on_enable_peer},
-    {"cuIpcOpenMemHandle", "cudaIpcOpenMemHandle", on_borrow},
-    {"cuMemPoolImportPointer", "cudaMemPoolImportPointer", on_borrow},
-    {"cuExternalMemoryGetMappedBuffer", "cudaExternalMemoryGetMappedBuffer", on_borrow},
-    {"cuGraphicsResourceGetMappedPointer", "cudaGraphicsResourceGetMappedPointer", on_borrow},
-    {"cuModuleGetGlobal", "cudaGetSymbolAddress", on_borrow},
-    {"cuLibraryGetGlobal", "cudaLibraryGetGlobal", on_borrow},
+constexpr auto rows = std::to_array<HandlerRow>({
+    {on_allocate<MemoryKind::device>, "cuMemAlloc", "cudaMalloc"},
+    {on_allocate_rows, "cuMemAllocPitch", "cudaMallocPitch"},
+    {on_allocate<MemoryKind::managed>, "cuMemAllocManaged", "cudaMallocManaged"},
+    {on_allocate_in_stream<2>, "cuMemAllocAsync", "cudaMallocAsync"},
+    {on_allocate_in_stream<3>, "cuMemAllocFromPoolAsync", "cudaMallocFromPoolAsync"},
+    {on_allocate<MemoryKind::pinned>, "cuMemAllocHost", "cudaMallocHost"},
+    {on_allocate<MemoryKind::pinned>, "cuMemHostAlloc", "cudaHostAlloc"},
+    {on_adopt<MemoryKind::pinned>, "cuMemHostRegister", "cudaHostRegister"},
+    {on_adopt<MemoryKind::mapped>, "cuMemMap"},
+    {on_free, "cuMemFree", "cudaFree"},
+    {on_free, "cuMemFreeAsync", "cudaFreeAsync"},
+    {on_free, "cuMemFreeHost", "cudaFreeHost"},
+    {on_free, "cuMemHostUnregister", "cudaHostUnregister"},
+    {on_unmap, "cuMemUnmap"},
+    {on_set_access, "cuMemSetAccess"},
+    {on_enable_peer, "cuCtxEnablePeerAccess", "cudaDeviceEnablePeerAccess"},
+    {on_borrow, "cuIpcOpenMemHandle", "cudaIpcOpenMemHandle"},
+    {on_borrow, "cuMemPoolImportPointer", "cudaMemPoolImportPointer"},
+    {on_borrow, "cuExternalMemoryGetMappedBuffer", "cudaExternalMemoryGetMappedBuffer"},
+    {on_borrow, "cuGraphicsResourceGetMappedPointer", "cudaGraphicsResourceGetMappedPointer"},
+    {on_borrow, "cuModuleGetGlobal", "cudaGetSymbolAddress"},
+    {on_borrow, "cuLibraryGetGlobal", "cudaLibraryGetGlobal"},
 });
 
 }  // namespace
 
-Handler memory_handler_for(const Function& function) {
-    const std::string_view family = function.family();
-    const auto* row =
-        std::ranges::find_if(rows, [&](const Row& one) { return one.driver == family || one.runtime == family; });
-    return row != rows.end() ? row->handler : nullptr;
-}
+Handler memory_handler_for(const Function& function) { return find_handler(rows, function); }
 
 }  // namespace cudiag::shim

@@ -1,7 +1,7 @@
 // The calls that allocate, free or share memory.
 #pragma once
 
-#include "hooks/call.hpp"
+#include "calls/call.hpp"
 
 namespace cudiag::shim {
 

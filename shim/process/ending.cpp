@@ -5,10 +5,8 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "hooks/layers.hpp"
-#include "hooks/libc.hpp"
+#include "base/settings.hpp"
 #include "process/reporter.hpp"
-#include "process/settings.hpp"
 #include "record/record_file.hpp"
 #include "record/writer.hpp"
 
@@ -29,34 +27,9 @@ bool is_wanted_as_witness(record::Record& record, int code) {
     return given.run_marker[0] != '\0' || folder_exists || (code != 0 && load(record.job.communicator_count) != 0);
 }
 
-// Runs in signal handlers too.
-void finish(record::Ending ending, int code) {
-    record::Record* record = existing_record();
-    // A vfork() child shares this memory and has another pid.
-    if (record == nullptr || record->header.pid != getpid() || has_ended.exchange(true)) return;
-    record::Header& header = record->header;
-    header.ending_code = code;
-    header.ending = ending;
-    record->job.ended_ms = monotonic_microseconds() / 1000;
-
-    const bool has_failures = load(header.failure_count) != 0;
-    const bool all_were_handled = load(header.failures_before_last_work) == load(header.failure_count);
-    const bool may_have_finding = load(header.has_fault) != 0 || load(header.has_refused_launch) != 0 || code != 0;
-    // A worker may exit with 0 and leave its parent to print the error, which only `cudiag run` sees.
-    const bool is_witness = is_wanted_as_witness(*record, code);
-    const bool is_wanted = is_witness || (has_failures && (may_have_finding || !all_were_handled));
-    if (is_wanted && *record_path() != '\0' && is_supervised()) return;
-    if (has_failures && may_have_finding) {
-        if (!report(*record)) return;
-    } else if (is_witness) {
-        report_quietly(*record);
-    }
-    remove_record_file();
-}
-
 void on_fatal_signal(int signal) {
     const KeepErrno keep_errno;
-    finish(record::Ending::signalled, signal);
+    finish_record(record::Ending::signalled, signal);
     struct sigaction earlier {};
     if (signal == SIGABRT) earlier = earlier_abort_action;
     sigaction(signal, &earlier, nullptr);
@@ -72,23 +45,30 @@ void watch_signal(int signal) {
     sigaction(signal, &action, nullptr);
 }
 
-void on_program_exit(int code, void*) {
-    if ((code & 0xff) != 0) look_past_layer_ahead();
-    finish(record::Ending::exited, code & 0xff);
-}
-
-[[noreturn]] void leave(int code) {
-    finish(record::Ending::exited, code & 0xff);
-    real_exit.get()(code);
-    __builtin_unreachable();
-}
-
 }  // namespace
 
-void watch_for_exit() {
-    real_exit.get();  // found now, because _exit() must be safe in a signal handler
-    // Registered before main(), so it runs after the program's own handlers and destructors.
-    on_exit(on_program_exit, nullptr);
+void finish_record(record::Ending ending, int code) {
+    record::Record* record = existing_record();
+    // A vfork() child shares this memory and has another pid.
+    if (record == nullptr || record->header.pid != getpid() || has_ended.exchange(true)) return;
+    record::Header& header = record->header;
+    header.ending_code = code;
+    header.ending = ending;
+    record->job.ended_ms = monotonic_milliseconds();
+
+    const bool has_failures = load(header.failure_count) != 0;
+    const bool all_were_handled = load(header.failures_before_last_work) == load(header.failure_count);
+    const bool may_have_finding = has_fault() || load(header.has_refused_launch) != 0 || code != 0;
+    // A worker may exit with 0 and leave its parent to print the error, which only `cudiag run` sees.
+    const bool is_witness = is_wanted_as_witness(*record, code);
+    const bool is_wanted = is_witness || (has_failures && (may_have_finding || !all_were_handled));
+    if (is_wanted && *record_path() != '\0' && is_supervised()) return;
+    if (has_failures && may_have_finding) {
+        if (!report(*record)) return;
+    } else if (is_witness) {
+        report_quietly(*record);
+    }
+    remove_record_file();
 }
 
 void watch_for_fatal_signals() {
@@ -102,15 +82,12 @@ void watch_for_termination() {
 
 void store_early_if_unsupervised() {
     record::Record& record = the_record();
-    const bool has_fault = load(record.header.has_fault) != 0;
-    if ((!has_fault && load(record.header.has_refused_launch) == 0) || load(record.job.is_member) == 0) return;
-    if ((has_fault ? was_fault_stored : was_refusal_stored).exchange(true)) return;
+    const bool is_fault = has_fault();
+    if ((!is_fault && load(record.header.has_refused_launch) == 0) || load(record.job.is_member) == 0) return;
+    if ((is_fault ? was_fault_stored : was_refusal_stored).exchange(true)) return;
     if (*record_path() == '\0' || !is_supervised()) report_quietly(record);
 }
 
 void reset_ending_after_fork() { has_ended = was_fault_stored = was_refusal_stored = false; }
-
-extern "C" [[gnu::visibility("default")]] void _exit(int code) { leave(code); }           // NOLINT: libc's name
-extern "C" [[gnu::visibility("default")]] void _Exit(int code) noexcept { leave(code); }  // NOLINT: libc's name
 
 }  // namespace cudiag::shim

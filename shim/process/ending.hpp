@@ -1,9 +1,12 @@
-// Notices the end of the process, however it comes, and has its record reported or removed.
+// At the end of the process, however it comes, its record is reported or removed.
 #pragma once
+
+#include "cudiag/record.hpp"
 
 namespace cudiag::shim {
 
-void watch_for_exit();
+// Safe in a signal handler.
+void finish_record(record::Ending ending, int code);
 
 // Called once there is a failure to report; until then the program's signals are left alone.
 void watch_for_fatal_signals();

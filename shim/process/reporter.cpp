@@ -7,12 +7,13 @@
 #include <algorithm>
 #include <climits>
 #include <csignal>
-#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
-#include "hooks/loader.hpp"
-#include "process/settings.hpp"
+#include "base/format.hpp"
+#include "base/settings.hpp"
+#include "base/text.hpp"
+#include "loader/loader.hpp"
 #include "record/record_file.hpp"
 #include "record/writer.hpp"
 
@@ -29,9 +30,9 @@ std::array<char*, 4096> reporter_environment;
 
 void copy_environment_without_preloads() {
     std::size_t count = 0;
-    for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    for (char* entry : Environment()) {
         const bool has_room = count + 1 < reporter_environment.size();
-        if (has_room && !std::string_view(*entry).starts_with("LD_PRELOAD=")) reporter_environment[count++] = *entry;
+        if (has_room && !std::string_view(entry).starts_with("LD_PRELOAD=")) reporter_environment[count++] = entry;
     }
     reporter_environment[count] = nullptr;
 }
@@ -84,11 +85,10 @@ void print_raw_facts(const record::Record& record) {
                                          ? record.fault
                                          : *std::ranges::max_element(record.failures, {}, &record::Failure::last);
     const Arena arena = failure_arena();
-    const auto text = [&](Ref ref) { return ref != 0 ? arena.at<char>(ref) : "?"; };
-    say("%s failed with status %d", text(failure.function), failure.status);
-    if (failure.kernel != 0) say("its kernel was %s", text(failure.kernel));
+    say(FMT_COMPILE("{} failed with status {}"), arena.text_at(failure.function, "?"), failure.status);
+    if (failure.kernel != 0) say(FMT_COMPILE("its kernel was {}"), arena.text_at(failure.kernel));
     if (*record_path() == '\0') return;
-    say("%s did not run; `cudiag report %s` gives the diagnosis", reporter_path.data(), record_path());
+    say(FMT_COMPILE("{} did not run; `cudiag report {}` gives the diagnosis"), reporter_path.data(), record_path());
 }
 
 // A pending signal would reach the program once the mask is restored.
@@ -126,12 +126,12 @@ void locate_reporter() {
     std::array<char, 2 * PATH_MAX> shim{};
     std::array<char, PATH_MAX> resolved{};
     const char* file = file_containing(reporter_path.data());
-    std::snprintf(shim.data(), shim.size(), "%s/%s", file[0] == '/' ? "" : settings().working_folder.data(), file);
+    format_into(shim, FMT_COMPILE("{}/{}"), file[0] == '/' ? "" : settings().working_folder.data(), file);
     if (realpath(shim.data(), resolved.data()) == nullptr) return;
     *std::strrchr(resolved.data(), '/') = '\0';
-    std::snprintf(reporter_path.data(), reporter_path.size(), "%s/cudiag", resolved.data());
+    format_into(reporter_path, FMT_COMPILE("{}/cudiag"), resolved.data());
     if (access(reporter_path.data(), X_OK) == 0) return;
-    std::snprintf(reporter_path.data(), reporter_path.size(), "%s/../bin/cudiag", resolved.data());
+    format_into(reporter_path, FMT_COMPILE("{}/../bin/cudiag"), resolved.data());
 }
 
 bool report(const record::Record& record) {

@@ -7,7 +7,11 @@
 #include <algorithm>
 #include <mutex>
 
+#include "base/settings.hpp"
+#include "base/text.hpp"
 #include "cudiag/secret_names.hpp"
+#include "frameworks/names.hpp"
+#include "process/reporter.hpp"
 #include "record/writer.hpp"
 
 namespace cudiag::shim {
@@ -22,15 +26,6 @@ constexpr auto allowed_prefixes = std::to_array<std::string_view>({
     "NVIDIA_VISIBLE_DEVICES=",
     "NVIDIA_DRIVER_CAPABILITIES=",
     "NVIDIA_TF32_OVERRIDE=",
-    "PYTORCH_CUDA_",
-    "PYTORCH_ALLOC_CONF=",
-    "PYTORCH_NO_CUDA_MEMORY_CACHING=",
-    "PYTORCH_NVML_BASED_CUDA_CHECK=",
-    "TORCH_CUDA_",
-    "TORCH_CUDNN_",
-    "TORCH_NCCL_",
-    "TF_FORCE_GPU_ALLOW_GROWTH=",
-    "XLA_PYTHON_CLIENT_",
     "LD_LIBRARY_PATH=",
     "LD_PRELOAD=",
     "CONDA_PREFIX=",
@@ -52,11 +47,11 @@ SpinLock lock;
 
 // Only this process knows the secrets of its environment, which `cudiag` could not tell from other words.
 Ref keep_without_secrets(std::size_t size) {
-    for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
-        const char* sign = std::strchr(*entry, '=');
+    for (const char* entry : Environment()) {
+        const char* sign = std::strchr(entry, '=');
         if (sign == nullptr) continue;
         const std::string_view value = sign + 1;
-        if (!holds_secret({*entry, sign}, value)) continue;
+        if (!holds_secret({entry, sign}, value)) continue;
         while (void* found = memmem(text.data(), size, value.data(), value.size())) {
             if (value.find_first_not_of('*') == std::string_view::npos) break;
             std::memset(found, '*', value.size());
@@ -74,16 +69,20 @@ std::size_t read_command() {
     return static_cast<std::size_t>(std::max(size, 0L));
 }
 
-std::size_t read_variables() {
+// Puts the variables that are wanted in `kept`, each with its terminator, and returns their size.
+template <typename Predicate>
+std::size_t read_variables(std::span<char> kept, Predicate is_wanted) {
     std::size_t size = 0;
-    for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
-        const std::string_view variable = *entry;
-        const auto allows = [&](std::string_view prefix) { return variable.starts_with(prefix); };
-        if (std::ranges::none_of(allowed_prefixes, allows) || size + variable.size() >= text.size()) continue;
-        std::memcpy(&text[size], *entry, variable.size() + 1);
+    for (const std::string_view variable : Environment()) {
+        if (!is_wanted(variable) || size + variable.size() >= kept.size()) continue;
+        keep_text(kept.subspan(size), variable);
         size += variable.size() + 1;
     }
     return size;
+}
+
+bool is_allowed(std::string_view variable) {
+    return starts_with_any(variable, allowed_prefixes) || starts_with_any(variable, framework_variable_prefixes);
 }
 
 }  // namespace
@@ -94,11 +93,25 @@ void record_variables() {
     const KeepErrno keep_errno;
     record::Header& header = the_record().header;
     if (header.command == 0) header.command = keep_without_secrets(read_command());
-    const std::size_t size = read_variables();
+    const std::size_t size = read_variables(text, is_allowed);
     const Word hash = hash_bytes(text.data(), size);
     if (header.variables != 0 && hash == recorded_hash) return;
     recorded_hash = hash;
     if (const Ref kept = keep_without_secrets(size)) header.variables = kept;
+}
+
+void record_job_identity() {
+    record::Job& job = the_record().job;
+    std::array<char, 4096> kept{};
+    const std::size_t size = read_variables(kept, [&](std::string_view variable) {
+        const std::string_view name = {variable.data(), std::min(variable.find('='), variable.size())};
+        if (std::ranges::find(record::job_variables, name) == record::job_variables.end()) return false;
+        if (name.ends_with("RANK") || name == "SLURM_STEP_ID" || name == "RAY_JOB_ID") store(job.is_member, 1);
+        return true;
+    });
+    // Not left to the end, which may come in a signal handler.
+    if (load(job.is_member) != 0 || settings().keep_record) locate_reporter();
+    if (const Ref ref = size != 0 ? failure_arena().intern(kept.data(), size) : 0) store(job.variables, ref);
 }
 
 }  // namespace cudiag::shim

@@ -6,9 +6,9 @@
 #include <span>
 #include <string_view>
 
+#include "base/hash_index.hpp"
 #include "cudiag/hash.hpp"
 #include "cudiag/record.hpp"
-#include "record/hash_index.hpp"
 
 namespace cudiag::shim {
 
@@ -49,12 +49,12 @@ public:
         return reinterpret_cast<const T*>(&bytes_[ref + sizeof(record::Blob)]);
     }
 
+    const char* text_at(Ref ref, const char* absent = "") const { return ref != 0 ? at<char>(ref) : absent; }
+
     template <typename T>
     std::span<const T> list(Ref ref) const {
         if (ref == 0) return {};
-        record::Blob blob{};
-        std::memcpy(&blob, &bytes_[ref], sizeof blob);
-        return {at<T>(ref), blob.size / sizeof(T)};
+        return {at<T>(ref), read_as<record::Blob>(&bytes_[ref]).size / sizeof(T)};
     }
 
     // A stack's innermost frames only, once half of the room is gone. Stacks that differ further out then share a blob.

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <array>
 
-#include "../support.hpp"
+#include "base/support.hpp"
 
 namespace cudiag::shim {
 

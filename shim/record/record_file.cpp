@@ -8,12 +8,12 @@
 #include <unistd.h>
 
 #include <climits>
-#include <cstdio>
 #include <cstdlib>
 #include <ctime>
 
-#include "process/settings.hpp"
-#include "support.hpp"
+#include "base/format.hpp"
+#include "base/settings.hpp"
+#include "base/support.hpp"
 
 namespace cudiag::shim {
 namespace {
@@ -56,12 +56,11 @@ void sweep_stale_files() {
 int create_file() {
     rlimit limit{};  // passing it would raise SIGXFSZ
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < sizeof(record::Record)) return -1;
-    const char* suffix = record::file_suffix.data();
     if (is_supervised()) {
-        std::snprintf(path.data(), path.size(), "%s-%d-XXXXXX%s", settings().run_marker.data(), getpid(), suffix);
+        format_into(path, FMT_COMPILE("{}-{}-XXXXXX{}"), settings().run_marker.data(), getpid(), record::file_suffix);
     } else {
-        std::snprintf(path.data(), path.size(), "%s/%s%d-XXXXXX%s", settings().temporary_folder.data(),
-                      record::file_prefix.data(), getpid(), suffix);
+        format_into(path, FMT_COMPILE("{}/{}{}-XXXXXX{}"), settings().temporary_folder.data(), record::file_prefix,
+                    getpid(), record::file_suffix);
     }
     return mkostemps(path.data(), static_cast<int>(record::file_suffix.size()), O_CLOEXEC);
 }

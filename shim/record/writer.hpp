@@ -5,19 +5,20 @@
 
 namespace cudiag::shim {
 
-// Makes the record on first use. Null if the shim has turned itself off.
-record::Record* open_record();
+// One thread makes the record and fills it in, and then lets the others see it. False if there is no memory.
+bool create_record();
+void publish_record();
 
 // Null if this process has not used CUDA.
 record::Record* existing_record();
 
-// These need an open record.
+// These need a record.
 record::Record& the_record();
 Arena history_arena();  // stops short of the end, so that a long run cannot crowd out its failure
 Arena failure_arena();
 
-// Differs between a parent's record and its child's, for caches of Refs.
-std::uint32_t record_generation();
+// From then on the history stays as it was.
+inline bool has_fault() { return load(the_record().header.has_fault) != 0; }
 
 // The value of CUDA_VISIBLE_DEVICES, as Header stores it.
 Ref intern_visible_devices(const char* value);

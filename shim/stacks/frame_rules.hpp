@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "support.hpp"
+#include "base/support.hpp"
 
 namespace cudiag::shim {
 

@@ -55,7 +55,7 @@ Word unload_count;
 [[gnu::noinline]] Ref launch_stack(Ref kernel, const Arena& arena) {
     constexpr Word stacks_at_one_depth = 4;
     const auto* frame = static_cast<const Word*>(__builtin_frame_address(0));
-    const Word place = mix(mix(mix(0, kernel), word_of(frame)), load(unload_count) << 32 | record_generation());
+    const Word place = mix(mix(mix(0, kernel), word_of(frame)), load(unload_count) << 32 | process_generation);
     for (Word attempt = 0; attempt < stacks_at_one_depth; ++attempt) {
         const Word key = mix(place, attempt);
         const Word known = known_stacks.find(key);

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <utility>
 
-#include "hooks/loader.hpp"
+#include "loader/loader.hpp"
 #include "record/writer.hpp"
 #include "stacks/frame_rules.hpp"
 
@@ -109,9 +109,6 @@ void record_modules() {
         &started);
 }
 
-void reset_modules_after_fork() {
-    modules_lock.unlock();
-    recorded_load_count = 0;
-}
+void reset_modules_after_fork() { recorded_load_count = 0; }
 
 }  // namespace cudiag::shim

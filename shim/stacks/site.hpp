@@ -1,7 +1,7 @@
 #pragma once
 
+#include "cpython/stack.hpp"
 #include "stacks/native_stack.hpp"
-#include "stacks/python_stack.hpp"
 
 namespace cudiag::shim {
 

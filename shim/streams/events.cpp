@@ -3,12 +3,12 @@
 #include <mutex>
 #include <optional>
 
-#include "gpu/driver_api.hpp"
-#include "gpu/handles.hpp"
-#include "graphs/captures.hpp"
-#include "record/writer.hpp"
+#include "driver/api.hpp"
+#include "driver/handles.hpp"
+#include "streams/capture_gate.hpp"
 #include "streams/order.hpp"
 #include "streams/stream_hooks.hpp"
+#include "streams/streams.hpp"
 
 namespace cudiag::shim {
 namespace {
@@ -112,8 +112,5 @@ void distrust_event(Word event) {
 void on_open_shared_event(Call& call) {
     if (call.forward()) distrust_event(*call.argument<Word*>(0));
 }
-
-// A child cannot use its parent's events.
-void reset_events_after_fork() { lock.unlock(); }
 
 }  // namespace cudiag::shim

@@ -1,7 +1,7 @@
 // Events tie streams together, and tell the program how far one has come. The record learns both at no cost to the GPU.
 #pragma once
 
-#include "hooks/call.hpp"
+#include "calls/call.hpp"
 
 namespace cudiag::shim {
 
@@ -19,7 +19,5 @@ void on_share_event(Call& call) {
 }
 
 void on_open_shared_event(Call& call);
-
-void reset_events_after_fork();
 
 }  // namespace cudiag::shim

@@ -2,11 +2,9 @@
 
 #include <mutex>
 
-#include "gpu/driver_api.hpp"
-#include "graphs/captures.hpp"
-#include "process/settings.hpp"
-#include "record/writer.hpp"
-#include "streams/order.hpp"
+#include "base/settings.hpp"
+#include "driver/api.hpp"
+#include "streams/capture_gate.hpp"
 #include "streams/pages.hpp"
 
 namespace cudiag::shim {
@@ -54,15 +52,6 @@ record::Lapses add_fence(record::Stream& stream, Word& ticket) {
     ticket = written.is_queued ? stream.enqueued + 1 : 0;
     if (written.is_queued) store(stream.enqueued, ticket);
     return written.lapses;
-}
-
-void read_marker(record::Stream& stream) {
-    const ContextPages* pages = load(state_of(stream).pages);
-    if (pages == nullptr) return;
-    const std::uint32_t written = load(pages->shared->tickets[slot_of(stream)]);
-    const Word newest = load(stream.enqueued) + 1;  // a fence may be written before it is published
-    const std::uint32_t behind = static_cast<std::uint32_t>(newest) - written;
-    if (behind <= newest) note_completed(stream, newest - behind);
 }
 
 }  // namespace cudiag::shim

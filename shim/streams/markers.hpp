@@ -2,7 +2,7 @@
 // says how far it came, and what is queued behind the next marker never began.
 #pragma once
 
-#include "streams/streams.hpp"
+#include "streams/state.hpp"
 
 namespace cudiag::shim {
 
@@ -15,8 +15,5 @@ record::Lapses mark_last_ticket(record::Stream& stream);
 
 // With a ticket of its own, so that it also stands for what has none.
 record::Lapses add_fence(record::Stream& stream, Word& ticket);
-
-// Raises the stream's count of completed work to what its markers say. It makes no driver call.
-void read_marker(record::Stream& stream);
 
 }  // namespace cudiag::shim

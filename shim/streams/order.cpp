@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <mutex>
 
-#include "record/writer.hpp"
-
 namespace cudiag::shim {
 namespace {
 
@@ -45,16 +43,23 @@ bool has_open_waits(std::uint16_t slot) { return load(by_stream[slot].newest) !=
     }
 }
 
-bool is_history_frozen() { return load(the_record().header.has_fault) != 0; }
-
 }  // namespace
 
 void note_completed(record::Stream& stream, Word ticket) {
     const std::uint16_t slot = slot_of(stream);
-    if (slot == record::overflow_stream || is_history_frozen()) return;
+    if (slot == record::overflow_stream || has_fault()) return;
     raise_to(stream.completed, ticket);
     if (has_open_waits(slot)) settle_waits(slot);
     if (is_drained(stream)) store(state_of(stream).given_up, 0);
+}
+
+void read_marker(record::Stream& stream) {
+    const ContextPages* pages = load(state_of(stream).pages);
+    if (pages == nullptr) return;
+    const std::uint32_t written = load(pages->shared->tickets[slot_of(stream)]);
+    const Word newest = load(stream.enqueued) + 1;  // a fence may be written before it is published
+    const std::uint32_t behind = static_cast<std::uint32_t>(newest) - written;
+    if (behind <= newest) note_completed(stream, newest - behind);
 }
 
 void note_wait(record::Stream& stream, Word ticket, Point source) {
@@ -71,7 +76,7 @@ void abandon_work(record::Stream& stream) {
     const std::lock_guard guard(lock);
     StreamWaits& own = by_stream[slot_of(stream)];
     store(own.settled, own.newest);
-    if (!is_history_frozen()) raise_to(stream.completed, load(stream.enqueued));
+    if (!has_fault()) raise_to(stream.completed, load(stream.enqueued));
 }
 
 void ImplicitOrder::find_sources(record::Stream& stream) {
@@ -103,8 +108,5 @@ void ImplicitOrder::follow(record::Stream& stream, Word ticket) {
     }
     count_ = 0;
 }
-
-// A child's slots are new, and each is emptied as it is opened.
-void reset_order_after_fork() { lock.unlock(); }
 
 }  // namespace cudiag::shim

@@ -2,7 +2,7 @@
 // so has everything that it waited for.
 #pragma once
 
-#include "streams/streams.hpp"
+#include "streams/state.hpp"
 
 namespace cudiag::shim {
 
@@ -14,6 +14,9 @@ struct Point {
 
 // `ticket` was read before the wait, or written by the marker, that proves it. After a fault nothing changes.
 void note_completed(record::Stream& stream, Word ticket);
+
+// Raises the stream's count of completed work to what its markers say. It makes no driver call.
+void read_marker(record::Stream& stream);
 
 // The operation with this ticket does not end before `source` is reached.
 void note_wait(record::Stream& stream, Word ticket, Point source);
@@ -41,7 +44,5 @@ private:
     std::array<Point, 16> sources_;
     std::size_t count_ = 0;
 };
-
-void reset_order_after_fork();
 
 }  // namespace cudiag::shim

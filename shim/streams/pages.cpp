@@ -4,12 +4,11 @@
 #include <cstdlib>
 #include <mutex>
 
-#include "gpu/driver_api.hpp"
-#include "gpu/error_text.hpp"
-#include "graphs/captures.hpp"
-#include "process/settings.hpp"
-#include "record/writer.hpp"
-#include "streams/markers.hpp"
+#include "base/settings.hpp"
+#include "driver/api.hpp"
+#include "driver/error_text.hpp"
+#include "streams/capture_gate.hpp"
+#include "streams/order.hpp"
 
 namespace cudiag::shim {
 namespace {
@@ -91,7 +90,6 @@ void release_pages_of(Word context) {
 
 // The parent's tickets would mislead.
 void reset_pages_after_fork() {
-    lock.unlock();
     for (ContextPages& pages : all_pages) {
         if (pages.shared != nullptr) pages = {};
     }

@@ -4,10 +4,8 @@
 #include <mutex>
 #include <utility>
 
-#include "gpu/driver_api.hpp"
-#include "graphs/captures.hpp"
-#include "record/writer.hpp"
-#include "streams/pages.hpp"
+#include "driver/api.hpp"
+#include "streams/capture_gate.hpp"
 
 namespace cudiag::shim {
 namespace {
@@ -84,9 +82,6 @@ void scan_staged_values() {
         scan((*staged)[index % staged->size()]);
 }
 
-void reset_staged_values_after_fork() {
-    lock.unlock();
-    staged_count = 0;
-}
+void reset_staged_values_after_fork() { staged_count = 0; }
 
 }  // namespace cudiag::shim

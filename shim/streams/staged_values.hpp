@@ -3,7 +3,7 @@
 #pragma once
 
 #include "arguments/values.hpp"
-#include "streams/streams.hpp"
+#include "streams/state.hpp"
 
 namespace cudiag::shim {
 

@@ -1,11 +1,11 @@
 #include "streams/stream_hooks.hpp"
 
-#include "gpu/driver_api.hpp"
-#include "gpu/launches.hpp"
-#include "graphs/captures.hpp"
-#include "process/settings.hpp"
-#include "record/writer.hpp"
+#include "base/settings.hpp"
+#include "calls/nccl.hpp"
+#include "driver/api.hpp"
+#include "streams/capture_gate.hpp"
 #include "streams/markers.hpp"
+#include "streams/streams.hpp"
 
 namespace cudiag::shim {
 namespace {
@@ -78,12 +78,6 @@ void on_create_stream(Call& call) {
 
 void on_create_blocking_stream(Call& call) {
     if (call.forward()) note_stream_created(*call.argument<Word*>(0), true);
-}
-
-void on_stream_destroy(Call& call) {
-    // Before the call: afterwards another thread may already have a new stream at this address.
-    forget_stream(call.argument(0));
-    if (call.forward()) abandon_capture(call.argument(0));
 }
 
 void on_host_function(Call& call) { hold_up_stream(call, false); }

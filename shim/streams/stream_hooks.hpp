@@ -1,7 +1,7 @@
 // The program's own waits, which clear the work before them of suspicion, and whatever else orders a stream's work.
 #pragma once
 
-#include "hooks/call.hpp"
+#include "calls/call.hpp"
 #include "streams/order.hpp"
 
 namespace cudiag::shim {
@@ -11,7 +11,6 @@ void on_context_wait(Call& call);
 
 void on_create_stream(Call& call);  // (result, flags, ...)
 void on_create_blocking_stream(Call& call);
-void on_stream_destroy(Call& call);
 
 void on_host_function(Call& call);
 void on_wait_for_value(Call& call);

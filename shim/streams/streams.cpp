@@ -6,17 +6,14 @@
 #include <algorithm>
 #include <mutex>
 
-#include "gpu/driver_api.hpp"
-#include "gpu/handles.hpp"
-#include "hooks/call.hpp"
-#include "record/writer.hpp"
-#include "streams/markers.hpp"
+#include "calls/call.hpp"
+#include "driver/api.hpp"
+#include "driver/handles.hpp"
 #include "streams/order.hpp"
 
 namespace cudiag::shim {
 namespace {
 
-constinit std::array<StreamState, stream_slots> states{};
 std::size_t states_used;
 SpinLock lock;
 thread_local std::uint16_t last_slot;
@@ -78,7 +75,7 @@ record::Stream& add_stream(const Identity& identity) {
     store(state.legacy, identity.legacy);
     store(state.followed_legacy, 0);
     store(state.is_ordered_implicitly, identity.legacy != 0);
-    if (identity.legacy != 0) store(states[identity.legacy].is_ordered_implicitly, true);
+    if (identity.legacy != 0) store(stream_states[identity.legacy].is_ordered_implicitly, true);
     store(stream->context, identity.context);
     store(stream->handle, identity.handle);
     store(stream->thread, owner_of(identity.handle));
@@ -100,17 +97,6 @@ record::Stream& add_stream(const Identity& identity) {
 }
 
 }  // namespace
-
-StreamState& state_of(const record::Stream& stream) { return states[slot_of(stream)]; }
-
-std::uint16_t slot_of(const record::Stream& stream) {
-    return static_cast<std::uint16_t>(&stream - the_record().streams.data());
-}
-
-std::span<record::Stream> named_streams() {
-    record::Record& record = the_record();
-    return std::span(record.streams).first(load(record.header.stream_count)).subspan(record::overflow_stream + 1);
-}
 
 record::Stream* find_stream(Word context, Word handle) {
     const auto is_it = [&](record::Stream& stream) {
@@ -154,26 +140,8 @@ void forget_stream(Word handle) {
     if (creation_of(handle) != nullptr) define_handle(handle);
 }
 
-Word take_ticket(record::Stream& stream) {
-    const std::lock_guard guard(state_of(stream).ticket_lock);
-    const Word ticket = stream.enqueued + 1;
-    store(stream.enqueued, ticket);
-    return ticket;
-}
-
-void give_ticket(record::Stream& stream, record::Launch& launch) {
-    const Word ticket = stream.enqueued + 1;
-    launch.skipped = static_cast<std::uint32_t>(stream.enqueued - stream.last_launch);
-    store(launch.ticket, ticket);
-    store(stream.enqueued, ticket);
-    store(stream.last_launch, ticket);
-    if (launch.work != record::Work::copy) ++stream.kernels;
-}
-
 void reset_streams_after_fork() {
-    lock.unlock();
-    states[record::overflow_stream].ticket_lock.unlock();
-    for (StreamState& state : std::span(states).first(states_used)) std::construct_at(&state);
+    for (StreamState& state : std::span(stream_states).first(states_used)) std::construct_at(&state);
     states_used = 0;
 }
 

@@ -4,11 +4,10 @@
 #include <cstdlib>
 #include <mutex>
 
-#include "gpu/driver_api.hpp"
-#include "gpu/error_text.hpp"
-#include "graphs/captures.hpp"
-#include "process/settings.hpp"
-#include "streams/markers.hpp"
+#include "base/settings.hpp"
+#include "driver/api.hpp"
+#include "driver/error_text.hpp"
+#include "streams/capture_gate.hpp"
 #include "streams/order.hpp"
 
 namespace cudiag::shim {
@@ -121,7 +120,5 @@ record::Lapses scan_values_now(const Values& values, Word handle, record::Ref& s
     if (!is_copied) return record::lapse::values_unread;
     return scanner.is_done() ? 0 : record::lapse::values_scanned_in_part;
 }
-
-void reset_waiting_after_fork() { allowance_lock.unlock(); }
 
 }  // namespace cudiag::shim

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "arguments/values.hpp"
-#include "streams/streams.hpp"
+#include "streams/state.hpp"
 
 namespace cudiag::shim {
 
@@ -25,7 +25,5 @@ std::int64_t patience_microseconds();
 
 // Copies the first values from a stream that is empty, and scans them. Returns what is missing of them, or 0.
 record::Lapses scan_values_now(const Values& values, Word handle, record::Ref& scan);
-
-void reset_waiting_after_fork();
 
 }  // namespace cudiag::shim

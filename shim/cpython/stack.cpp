@@ -1,0 +1,126 @@
+#include "cpython/stack.hpp"
+
+#include "cpython/frames.hpp"
+#include "cpython/interpreter.hpp"
+#include "cpython/known_stacks.hpp"
+#include "cpython/lines.hpp"
+
+namespace cudiag::shim {
+namespace {
+
+constexpr std::size_t most_threads = 64;
+constexpr std::size_t fewest_frames = 20;
+
+std::size_t append_utf8(std::span<char> text, std::size_t size, std::uint32_t point) {
+    constexpr std::uint32_t escaped_bytes = 0xDC00;  // how Python holds a file name that is not UTF-8
+    if (point < 0x80 || (point & ~0x7FU) == escaped_bytes + 0x80) {
+        text[size] = static_cast<char>(point);
+        return size + 1;
+    }
+    const int more = 1 + static_cast<int>(point >= 0x800) + static_cast<int>(point >= 0x10000);
+    text[size++] = static_cast<char>(0xFF80U >> more | point >> (6 * more));
+    for (int part = more - 1; part >= 0; --part) text[size++] = static_cast<char>(0x80 | (point >> (6 * part) & 63));
+    return size;
+}
+
+template <typename Memory>
+class FrameReader {
+public:
+    explicit FrameReader(const PythonLayout& layout) : layout_(layout) {}
+
+    template <typename T = Word>
+    static T read(Word address) {
+        return read_field<Memory, T>(address);
+    }
+
+    Ref intern(Word thread, const Arena& arena) const {
+        std::array<record::PythonFrame, deepest_python_stack> frames{};
+        std::size_t count = 0;
+        walk_started_frames<Memory>(layout_, thread, [&](Word code, std::int64_t offset) {
+            frames[count++] = {text(read(code + layout_.code_file), arena), text(read(code + layout_.code_name), arena),
+                               line(code, offset)};
+        });
+        return arena.stack(std::span(frames).first(count), fewest_frames);
+    }
+
+private:
+    Ref text(Word object, const Arena& arena) const {
+        const PythonString string = string_at<Memory>(layout_, object);
+        std::array<std::uint8_t, 4 * longest_python_text> buffer{};
+        std::array<char, 4 * longest_python_text> utf8{};
+        const std::uint8_t* units = Memory::view(string.data, string.length * string.width, buffer);
+        std::size_t size = 0;
+        for (std::size_t index = 0; units != nullptr && index < string.length; ++index) {
+            std::uint32_t point = 0;
+            std::memcpy(&point, units + index * string.width, string.width);
+            size = append_utf8(utf8, size, point);
+        }
+        return arena.intern(utf8.data(), size);
+    }
+
+    int line(Word code, std::int64_t offset) const {
+        const Word table = read(code + layout_.code_lines);
+        const std::size_t size = read(table + layout_.object_size());
+        std::array<std::uint8_t, std::is_same_v<Memory, OwnMemory> ? 1 : 32768> buffer{};
+        const std::uint8_t* bytes = Memory::view(table + layout_.bytes_data(), size, buffer);
+        if (bytes == nullptr) return 0;
+        return python_line(layout_.lines, {bytes, size}, read<std::int32_t>(code + layout_.code_first_line), offset)
+            .number;
+    }
+
+    const PythonLayout& layout_;
+};
+
+// Stands for the stack's files, functions and lines, wherever its code lies.
+Word hash_of_contents(const PythonLayout& layout, Word thread) {
+    Word hash = 0;
+    const auto add = [&](Word data, std::size_t size) { hash = hash_bytes(reinterpret_cast<void*>(data), size, hash); };
+    walk_started_frames<OwnMemory>(layout, thread, [&](Word code, std::int64_t offset) {
+        for (const Word field : {layout.code_file, layout.code_name}) {
+            const PythonString string = string_at<OwnMemory>(layout, read_field<OwnMemory>(code + field));
+            hash = mix(hash, string.width);
+            add(string.data, string.length * string.width);
+        }
+        const Word table = read_field<OwnMemory>(code + layout.code_lines);
+        add(table + layout.bytes_data(), read_field<OwnMemory>(table + layout.object_size()));
+        hash = mix(mix(hash, static_cast<Word>(offset)),
+                   read_field<OwnMemory, std::uint32_t>(code + layout.code_first_line));
+    });
+    return hash;
+}
+
+[[gnu::noinline]] Ref intern_own_stack(const Interpreter& interpreter, Word thread, const Arena& arena) {
+    const Word key = hash_of_contents(*interpreter.layout, thread);
+    if (key == 0) return 0;
+    Ref stack = arena.recall(key);
+    if (stack == 0 && !arena.is_full())
+        stack = arena.remember(key, FrameReader<OwnMemory>(*interpreter.layout).intern(thread, arena));
+    remember_python_stack(interpreter, thread, arena, stack);
+    return stack;
+}
+
+}  // namespace
+
+Ref python_stack(const Arena& arena) {
+    const Interpreter* interpreter = running_interpreter();
+    const Word thread = interpreter != nullptr ? interpreter->this_thread() : 0;
+    if (thread == 0) return 0;
+    const Ref known = known_python_stack(*interpreter, thread, arena);
+    return known != 0 ? known : intern_own_stack(*interpreter, thread, arena);
+}
+
+Ref other_python_stacks(const Arena& arena) {
+    const Interpreter* interpreter = running_interpreter();
+    if (interpreter == nullptr) return 0;
+    const FrameReader<ChangingMemory> reader(*interpreter->layout);
+    std::array<Ref, most_threads> stacks{};
+    std::size_t count = 0;
+    Word thread = interpreter->first_thread(interpreter->main_interpreter());
+    for (std::size_t seen = 0; thread != 0 && seen < most_threads; ++seen) {
+        if (const Ref stack = reader.intern(thread, arena)) stacks[count++] = stack;
+        thread = FrameReader<ChangingMemory>::read(thread + python_offset::thread_next);
+    }
+    return arena.values(std::span(stacks).first(count));
+}
+
+}  // namespace cudiag::shim

@@ -1,0 +1,131 @@
+#include "frameworks/pytorch_kernels.hpp"
+
+#include <bit>
+
+#include "arguments/signature.hpp"
+#include "base/text.hpp"
+#include "frameworks/pytorch_arguments.hpp"
+
+namespace cudiag::shim {
+namespace {
+
+// Where the type of the checked values is named, if not in a parameter.
+constexpr std::uint8_t always_int64 = 0xf0, in_gather_class = 0xf1, in_fill_class = 0xf2, in_lambda = 0xf3;
+
+struct Layout {
+    std::string_view name, operation;  // parts of the mangled name
+    std::string_view parameters;       // a letter for each: pointer, bool, number, struct, or ? for any
+    std::uint8_t typed_by;
+    Reader read;
+};
+
+constexpr std::string_view cross_entropy = "binary_cross_entropy_out_cuda";
+
+constexpr auto layouts = std::to_array<Layout>({
+    {"nll_loss_forward_reduce_cuda_kernel_1d", "", "pppppbnn", 3, read_one_label},
+    {"nll_loss_forward_reduce_cuda_kernel_2d", "", "pppppbnnnn", 3, read_label_batch},
+    {"nll_loss_forward_no_reduce_cuda_kernel", "", "nspppnn", 2, read_unreduced_labels},
+    {"nll_loss2d_forward_kernel", "", "pppppnnnn", 3, read_label_map},
+    {"nll_loss2d_forward_no_reduce_kernel", "GenericPackedTensorAccessor", "nssspn", always_int64,
+     read_unreduced_label_map},
+    {"indexSelectSmallIndex", "TensorInfo", "sssnnnn", 2, read_tensor_info<6>},
+    {"indexSelectLargeIndex", "TensorInfo", "sssnnnnn", 2, read_tensor_info<7>},
+    {"indexFuncSmallIndex", "TensorInfo", "sssnnnnns?", 2, read_tensor_info<6>},
+    {"indexFuncLargeIndex", "TensorInfo", "sssnnnnnns?", 2, read_tensor_info<7>},
+    {"vectorized_gather_kernel", "", "pppnnnnnb", 2, read_gathered_rows},
+    {"vectorized_scatter", "", "pppnnnnnnn", 2, read_scattered_rows},
+    {"tma_scatter", "", "pppnnnnnnn", 2, read_scattered_rows},
+    {"EmbeddingBag_updateOutputKernel_sum_mean", "", "pppppnnnnnnppnnn", 0, read_bag<15>},
+    {"EmbeddingBag_updateOutputKernel_max", "", "pppppnnnnnppnn", 0, read_bag<13>},
+    {"_scatter_gather_elementwise_kernel", "_cuda_scatter_gather_internal_kernel", "ns", in_gather_class,
+     read_gather<3>},
+    {"_scatter_gather_elementwise_kernel", "_cuda_scatter_fill_internal_kernel", "ns", in_fill_class, read_gather<2>},
+    {"index_elementwise_kernel", "gpu_index_kernel", "ns", always_int64, read_indexing},
+    {"vectorized_elementwise_kernel", cross_entropy, "nss", in_lambda, read_dense_probabilities},
+    {"LoadWithoutCast", cross_entropy, "nssssss", in_lambda, read_dense_probabilities},
+    {"gpu_kernel_impl_nocast", cross_entropy, "ns", in_lambda, read_strided_probabilities},
+    {"renormRowsL1", "", "pnn", 0, read_weights},
+    {"_assert_async_cuda_kernel", "3Msg", "ps", always_int64, read_message},
+});
+
+struct Plan {
+    std::uint8_t layout;  // from 1
+    ValueType type;
+    std::uint16_t wide_parameters;  // a bit for each number, or TensorInfo's index, of 64 bits
+};
+
+bool is_wide(std::string_view type) {
+    return type == "long" || type == "unsigned long" || type.ends_with("unsigned long>");
+}
+
+bool fits(std::string_view type, char letter) {
+    if (letter == '?') return true;
+    if (is_pointer_type(type)) return letter == 'p';
+    if (type == "bool") return letter == 'b';
+    const bool is_number = type == "int" || type == "unsigned int" || type == "long" || type == "unsigned long";
+    return letter == (is_number ? 'n' : 's');
+}
+
+// The type that a text begins with, as in "long const*".
+ValueType leading_type(std::string_view text) {
+    constexpr auto names = std::to_array<std::string_view>(
+        {"unsigned char", "int", "long", "c10::Half", "c10::BFloat16", "float", "double"});
+    const auto* name = std::ranges::find_if(names, [&](std::string_view one) { return text.starts_with(one); });
+    return name != names.end() ? static_cast<ValueType>(name - names.begin() + 1) : ValueType::unknown;
+}
+
+std::string_view after(std::string_view text, std::size_t position, std::size_t skipped) {
+    text.remove_prefix(position != std::string_view::npos ? position + skipped : 0);
+    return text;
+}
+
+// Older releases have one template argument fewer, and only 64-bit indices.
+ValueType index_type_of_class(std::string_view closure, std::size_t arguments_with_index) {
+    closure.remove_suffix(closure.size() - std::min(closure.size(), closure.find("::operator()")));
+    const TrailingList list(closure);
+    if (list.items().size() == arguments_with_index) return leading_type(list.items().back());
+    return list.items().size() + 1 == arguments_with_index ? ValueType::int64 : ValueType::unknown;
+}
+
+ValueType type_of(const Layout& layout, std::span<const std::string_view> types) {
+    if (layout.typed_by == always_int64) return ValueType::int64;
+    if (layout.typed_by == in_gather_class) return index_type_of_class(types[1], 3);
+    if (layout.typed_by == in_fill_class) return index_type_of_class(types[1], 2);
+    if (layout.typed_by != in_lambda) {
+        const std::string_view type = types[layout.typed_by];
+        return leading_type(after(type, type.find('<'), 1));
+    }
+    constexpr std::string_view lambda = "{lambda(";
+    for (std::string_view rest = types[1]; contains(rest, lambda);) {
+        rest = after(rest, rest.find(lambda), lambda.size());
+        if (leading_type(rest) >= ValueType::float16) return leading_type(rest);
+    }
+    return ValueType::unknown;
+}
+
+}  // namespace
+
+std::uint32_t plan_value_scan(const char* mangled_name) {
+    const auto* layout = std::ranges::find_if(layouts, [&](const Layout& one) {
+        return contains(mangled_name, one.name) && contains(mangled_name, one.operation);
+    });
+    if (layout == layouts.end()) return 0;
+    const Signature signature(mangled_name);
+    const auto types = signature.parameters();
+    if (!std::ranges::equal(types, layout->parameters, fits)) return 0;
+    Plan plan{static_cast<std::uint8_t>(layout - layouts.begin() + 1), type_of(*layout, types), 0};
+    for (std::size_t index = 0; index < types.size(); ++index) {
+        if (is_wide(types[index])) plan.wide_parameters |= static_cast<std::uint16_t>(1U << index);
+    }
+    return plan.type != ValueType::unknown ? std::bit_cast<std::uint32_t>(plan) : 0;
+}
+
+CheckedTensors find_checked_tensors(std::uint32_t packed, void* const* arguments, const record::LaunchShape& shape) {
+    CheckedTensors found;
+    const auto plan = std::bit_cast<Plan>(packed);
+    if (packed != 0 && arguments != nullptr)
+        layouts[plan.layout - 1U].read({arguments, plan.type, plan.wide_parameters, shape.grid[0]}, found);
+    return found;
+}
+
+}  // namespace cudiag::shim
