@@ -36,8 +36,6 @@ const Product* product_of(const Function& function) {
 
 }  // namespace
 
-constinit thread_local const Call* LibraryOperands::current = nullptr;
-
 std::uint16_t plan_pointers(const char* mangled_name) {
     if (std::strchr(mangled_name, 'P') == nullptr) return 0;
     const Signature signature(mangled_name);
@@ -54,7 +52,7 @@ void keep_arguments(const record::Launch& launch, Word number, std::uint16_t pla
                     std::string_view message) {
     record::Record& record = the_record();
     record::LaunchArguments& kept = record.arguments[static_cast<std::size_t>(&launch - record.launches.data())];
-    const Call* library = launch.work == record::Work::kernel ? LibraryOperands::current : nullptr;
+    const Call* library = launch.work == record::Work::kernel ? library_call : nullptr;
     const Product* product = library != nullptr ? product_of(library->function()) : nullptr;
     store(kept.launch, 0);
     kept.parameters = product == nullptr && arguments != nullptr ? plan : 0;

@@ -13,16 +13,7 @@ std::uint16_t plan_pointers(const char* mangled_name);
 void keep_arguments(const record::Launch& launch, Word number, std::uint16_t plan, void* const* arguments,
                     std::string_view message);
 
-// While one lives, launches by this thread are taken to work on the matrices of that cuBLAS call.
-class LibraryOperands : Pinned {
-public:
-    explicit LibraryOperands(const Call& call) { current = &call; }
-    ~LibraryOperands() { current = outer_; }
-
-    static constinit thread_local const Call* current;
-
-private:
-    const Call* outer_ = current;
-};
+// The cuBLAS call that this thread is in. Its launches are taken to work on that call's matrices.
+inline constinit thread_local const Call* library_call = nullptr;
 
 }  // namespace cudiag::shim

@@ -27,7 +27,7 @@ std::string_view variable(const char* name) {
 bool is_on(const char* name) { return !variable(name).empty() && variable(name) != "0"; }
 
 long positive_number(const char* name, long fallback) {
-    const long number = std::strtol(variable(name).data(), nullptr, 10);
+    const long number = number_in_variable(name);
     return number > 0 && number < INT_MAX ? number : fallback;
 }
 
@@ -57,6 +57,8 @@ void read_settings() {
 }
 
 }  // namespace
+
+long number_in_variable(const char* name) { return std::strtol(variable(name).data(), nullptr, 10); }
 
 const Settings& settings() {
     // The first call comes from a library constructor, the shim's or an earlier one, so it has no rival.

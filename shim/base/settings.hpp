@@ -26,4 +26,7 @@ struct Settings {
 
 const Settings& settings();
 
+// As the environment is now; 0 if the variable holds none.
+long number_in_variable(const char* name);
+
 }  // namespace cudiag::shim

@@ -24,52 +24,41 @@ std::size_t append_utf8(std::span<char> text, std::size_t size, std::uint32_t po
 }
 
 template <typename Memory>
-class FrameReader {
-public:
-    explicit FrameReader(const PythonLayout& layout) : layout_(layout) {}
-
-    template <typename T = Word>
-    static T read(Word address) {
-        return read_field<Memory, T>(address);
+Ref intern_text(const PythonLayout& layout, Word field, const Arena& arena) {
+    const PythonString string = string_at<Memory>(layout, read_field<Memory>(field));
+    std::array<std::uint8_t, 4 * longest_python_text> buffer{};
+    std::array<char, 4 * longest_python_text> utf8{};
+    const std::uint8_t* units = Memory::view(string.data, string.length * string.width, buffer);
+    std::size_t size = 0;
+    for (std::size_t index = 0; units != nullptr && index < string.length; ++index) {
+        std::uint32_t point = 0;
+        std::memcpy(&point, units + index * string.width, string.width);
+        size = append_utf8(utf8, size, point);
     }
+    return arena.intern(utf8.data(), size);
+}
 
-    Ref intern(Word thread, const Arena& arena) const {
-        std::array<record::PythonFrame, deepest_python_stack> frames{};
-        std::size_t count = 0;
-        walk_started_frames<Memory>(layout_, thread, [&](Word code, std::int64_t offset) {
-            frames[count++] = {text(read(code + layout_.code_file), arena), text(read(code + layout_.code_name), arena),
-                               line(code, offset)};
-        });
-        return arena.stack(std::span(frames).first(count), fewest_frames);
-    }
+template <typename Memory>
+int line_at(const PythonLayout& layout, Word code, std::int64_t offset) {
+    const Word table = read_field<Memory>(code + layout.code_lines);
+    const std::size_t size = read_field<Memory>(table + layout.object_size());
+    std::array<std::uint8_t, std::is_same_v<Memory, OwnMemory> ? 1 : 32768> buffer{};
+    const std::uint8_t* bytes = Memory::view(table + layout.bytes_data(), size, buffer);
+    const int first_line = read_field<Memory, std::int32_t>(code + layout.code_first_line);
+    return bytes != nullptr ? python_line(layout.lines, {bytes, size}, first_line, offset).number : 0;
+}
 
-private:
-    Ref text(Word object, const Arena& arena) const {
-        const PythonString string = string_at<Memory>(layout_, object);
-        std::array<std::uint8_t, 4 * longest_python_text> buffer{};
-        std::array<char, 4 * longest_python_text> utf8{};
-        const std::uint8_t* units = Memory::view(string.data, string.length * string.width, buffer);
-        std::size_t size = 0;
-        for (std::size_t index = 0; units != nullptr && index < string.length; ++index) {
-            std::uint32_t point = 0;
-            std::memcpy(&point, units + index * string.width, string.width);
-            size = append_utf8(utf8, size, point);
-        }
-        return arena.intern(utf8.data(), size);
-    }
-
-    int line(Word code, std::int64_t offset) const {
-        const Word table = read(code + layout_.code_lines);
-        const std::size_t size = read(table + layout_.object_size());
-        std::array<std::uint8_t, std::is_same_v<Memory, OwnMemory> ? 1 : 32768> buffer{};
-        const std::uint8_t* bytes = Memory::view(table + layout_.bytes_data(), size, buffer);
-        if (bytes == nullptr) return 0;
-        return python_line(layout_.lines, {bytes, size}, read<std::int32_t>(code + layout_.code_first_line), offset)
-            .number;
-    }
-
-    const PythonLayout& layout_;
-};
+template <typename Memory>
+Ref intern_stack(const PythonLayout& layout, Word thread, const Arena& arena) {
+    std::array<record::PythonFrame, deepest_python_stack> frames{};
+    std::size_t count = 0;
+    walk_started_frames<Memory>(layout, thread, [&](Word code, std::int64_t offset) {
+        frames[count++] = {intern_text<Memory>(layout, code + layout.code_file, arena),
+                           intern_text<Memory>(layout, code + layout.code_name, arena),
+                           line_at<Memory>(layout, code, offset)};
+    });
+    return arena.stack(std::span(frames).first(count), fewest_frames);
+}
 
 // Stands for the stack's files, functions and lines, wherever its code lies.
 Word hash_of_contents(const PythonLayout& layout, Word thread) {
@@ -94,7 +83,7 @@ Word hash_of_contents(const PythonLayout& layout, Word thread) {
     if (key == 0) return 0;
     Ref stack = arena.recall(key);
     if (stack == 0 && !arena.is_full())
-        stack = arena.remember(key, FrameReader<OwnMemory>(*interpreter.layout).intern(thread, arena));
+        stack = arena.remember(key, intern_stack<OwnMemory>(*interpreter.layout, thread, arena));
     remember_python_stack(interpreter, thread, arena, stack);
     return stack;
 }
@@ -112,13 +101,13 @@ Ref python_stack(const Arena& arena) {
 Ref other_python_stacks(const Arena& arena) {
     const Interpreter* interpreter = running_interpreter();
     if (interpreter == nullptr) return 0;
-    const FrameReader<ChangingMemory> reader(*interpreter->layout);
     std::array<Ref, most_threads> stacks{};
     std::size_t count = 0;
     Word thread = interpreter->first_thread(interpreter->main_interpreter());
     for (std::size_t seen = 0; thread != 0 && seen < most_threads; ++seen) {
-        if (const Ref stack = reader.intern(thread, arena)) stacks[count++] = stack;
-        thread = FrameReader<ChangingMemory>::read(thread + python_offset::thread_next);
+        if (const Ref stack = intern_stack<ChangingMemory>(*interpreter->layout, thread, arena))
+            stacks[count++] = stack;
+        thread = read_field<ChangingMemory>(thread + python_offset::thread_next);
     }
     return arena.values(std::span(stacks).first(count));
 }

@@ -24,51 +24,19 @@ bool find_functions(DriverApi& found) {
     void* driver = loader.open("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
     if (driver == nullptr) return false;
     bool complete = true;
-    const auto require = [&](auto& pointer, const char* name) {
-        loader.bind(pointer, driver, name);
+    const auto or_null = [&](auto& pointer, const char* name) { loader.bind(pointer, driver, name); };
+    const auto required = [&](auto& pointer, const char* name) {
+        or_null(pointer, name);
         complete = complete && pointer != nullptr;
     };
-    const auto allow_absence = [&](auto& pointer, const char* name) {
-        loader.bind(pointer, driver, name);
+    const auto or_stand_in = [&](auto& pointer, const char* name) {
+        or_null(pointer, name);
         if (pointer == nullptr) pointer = [](auto...) -> int { return CUDA_ERROR_NOT_SUPPORTED; };
     };
-    require(found.context, "cuCtxGetCurrent");
-    require(found.context_device, "cuCtxGetDevice");
-    require(found.query_stream, "cuStreamQuery");
-    require(found.synchronize_stream, "cuStreamSynchronize");
-    require(found.is_capturing, "cuStreamIsCapturing");
-    require(found.exchange_capture_mode, "cuThreadExchangeStreamCaptureMode");
-    require(found.copy_to_host, "cuMemcpyDtoHAsync_v2");
-    require(found.memory_info, "cuMemGetInfo_v2");
-    require(found.device_count, "cuDeviceGetCount");
-    require(found.device, "cuDeviceGet");
-    require(found.device_name, "cuDeviceGetName");
-    require(found.device_attribute, "cuDeviceGetAttribute");
-    require(found.device_uuid, "cuDeviceGetUuid");
-    require(found.register_host, "cuMemHostRegister_v2");
-    require(found.device_address_of_host, "cuMemHostGetDevicePointer_v2");
-    loader.bind(found.capture_info, driver, "cuStreamGetCaptureInfo_v2");
-    loader.bind(found.write_value, driver, "cuStreamWriteValue32_v2");  // the first version is off by default
-    loader.bind(found.function_name, driver, "cuFuncGetName");
-    loader.bind(found.kernel_name, driver, "cuKernelGetName");
-    loader.bind(found.function_attribute, driver, "cuFuncGetAttribute");
-    loader.bind(found.kernel_attribute, driver, "cuKernelGetAttribute");
-    loader.bind(found.register_log_callback, driver, "cuLogsRegisterCallback");
-    allow_absence(found.push_context, "cuCtxPushCurrent_v2");
-    allow_absence(found.pop_context, "cuCtxPopCurrent_v2");
-    allow_absence(found.primary_state, "cuDevicePrimaryCtxGetState");
-    allow_absence(found.retain_primary, "cuDevicePrimaryCtxRetain");
-    allow_absence(found.release_primary, "cuDevicePrimaryCtxRelease_v2");
-    allow_absence(found.address_range, "cuMemGetAddressRange_v2");
-    allow_absence(found.pointer_attribute, "cuPointerGetAttribute");
-    allow_absence(found.graph_nodes, "cuGraphGetNodes");
-    allow_absence(found.node_type, "cuGraphNodeGetType");
-    allow_absence(found.child_graph, "cuGraphChildGraphNodeGetGraph");
-    allow_absence(found.recorded_event, "cuGraphEventRecordNodeGetEvent");
-    allow_absence(found.allocation_node, "cuGraphMemAllocNodeGetParams");
-    loader.bind(found.kernel_node, driver, "cuGraphKernelNodeGetParams_v2");
+#define CUDIAG_FIND(need, member, name, ...) need(found.member, #name);
+    CUDIAG_DRIVER_FUNCTIONS(CUDIAG_FIND)
     // The first version fills in the beginning of the same structure.
-    if (found.kernel_node == nullptr) allow_absence(found.kernel_node, "cuGraphKernelNodeGetParams");
+    if (found.kernel_node == nullptr) or_stand_in(found.kernel_node, "cuGraphKernelNodeGetParams");
     if (found.context != nullptr) note_driver_address(reinterpret_cast<void*>(found.context));
     loader.close(driver);
     return complete;

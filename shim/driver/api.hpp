@@ -7,47 +7,49 @@
 
 namespace cudiag::shim {
 
-// Handles are kept as words. Those under "newer drivers" may be null.
+// Each row: what happens if the driver lacks the function, its name here and there, and its parameters, with handles
+// as words. A stand-in answers "not supported".
+#define CUDIAG_DRIVER_FUNCTIONS(X)                                                                   \
+    X(required, context, cuCtxGetCurrent, Word*)                                                     \
+    X(required, context_device, cuCtxGetDevice, int*)                                                \
+    X(required, query_stream, cuStreamQuery, Word)                                                   \
+    X(required, synchronize_stream, cuStreamSynchronize, Word)                                       \
+    X(required, is_capturing, cuStreamIsCapturing, Word, int*)                                       \
+    X(required, exchange_capture_mode, cuThreadExchangeStreamCaptureMode, int*)                      \
+    X(required, copy_to_host, cuMemcpyDtoHAsync_v2, void*, Word, std::size_t, Word)                  \
+    X(required, memory_info, cuMemGetInfo_v2, std::size_t*, std::size_t*)                            \
+    X(required, device_count, cuDeviceGetCount, int*)                                                \
+    X(required, device, cuDeviceGet, int*, int)                                                      \
+    X(required, device_name, cuDeviceGetName, char*, int, int)                                       \
+    X(required, device_attribute, cuDeviceGetAttribute, int*, int, int)                              \
+    X(required, device_uuid, cuDeviceGetUuid, void*, int)                                            \
+    X(required, register_host, cuMemHostRegister_v2, void*, std::size_t, unsigned)                   \
+    X(required, device_address_of_host, cuMemHostGetDevicePointer_v2, Word*, void*, unsigned)        \
+    X(or_null, capture_info, cuStreamGetCaptureInfo_v2, Word, int*, Word*, void*, void*, void*)      \
+    X(or_null, write_value, cuStreamWriteValue32_v2, Word, Word, std::uint32_t,                      \
+      unsigned) /* the first is off by default */                                                    \
+    X(or_null, function_name, cuFuncGetName, const char**, Word)                                     \
+    X(or_null, kernel_name, cuKernelGetName, const char**, Word)                                     \
+    X(or_null, function_attribute, cuFuncGetAttribute, int*, int, Word)                              \
+    X(or_null, kernel_attribute, cuKernelGetAttribute, int*, int, Word, int)                         \
+    X(or_null, register_log_callback, cuLogsRegisterCallback, CUlogsCallback, void*, void**)         \
+    X(or_stand_in, push_context, cuCtxPushCurrent_v2, Word)                                          \
+    X(or_stand_in, pop_context, cuCtxPopCurrent_v2, Word*)                                           \
+    X(or_stand_in, primary_state, cuDevicePrimaryCtxGetState, int, unsigned*, int*)                  \
+    X(or_stand_in, retain_primary, cuDevicePrimaryCtxRetain, Word*, int)                             \
+    X(or_stand_in, release_primary, cuDevicePrimaryCtxRelease_v2, int)                               \
+    X(or_stand_in, address_range, cuMemGetAddressRange_v2, Word*, std::size_t*, Word)                \
+    X(or_stand_in, pointer_attribute, cuPointerGetAttribute, void*, int, Word)                       \
+    X(or_stand_in, graph_nodes, cuGraphGetNodes, Word, Word*, std::size_t*)                          \
+    X(or_stand_in, node_type, cuGraphNodeGetType, Word, int*)                                        \
+    X(or_stand_in, child_graph, cuGraphChildGraphNodeGetGraph, Word, Word*)                          \
+    X(or_stand_in, recorded_event, cuGraphEventRecordNodeGetEvent, Word, Word*)                      \
+    X(or_stand_in, allocation_node, cuGraphMemAllocNodeGetParams, Word, CUDA_MEM_ALLOC_NODE_PARAMS*) \
+    X(or_null, kernel_node, cuGraphKernelNodeGetParams_v2, Word, CUDA_KERNEL_NODE_PARAMS*)
+
 struct DriverApi {
-    int (*context)(Word*);
-    int (*context_device)(int*);
-    int (*query_stream)(Word);
-    int (*synchronize_stream)(Word);
-    int (*is_capturing)(Word, int*);
-    int (*exchange_capture_mode)(int*);
-    int (*copy_to_host)(void*, Word, std::size_t, Word);
-    int (*memory_info)(std::size_t*, std::size_t*);
-    int (*device_count)(int*);
-    int (*device)(int*, int);
-    int (*device_name)(char*, int, int);
-    int (*device_attribute)(int*, int, int);
-    int (*device_uuid)(void*, int);
-    int (*register_host)(void*, std::size_t, unsigned);
-    int (*device_address_of_host)(Word*, void*, unsigned);
-
-    // newer drivers
-    int (*capture_info)(Word, int*, Word*, void*, void*, void*);
-    int (*write_value)(Word, Word, std::uint32_t, unsigned);
-    int (*function_name)(const char**, Word);
-    int (*kernel_name)(const char**, Word);
-    int (*function_attribute)(int*, int, Word);
-    int (*kernel_attribute)(int*, int, Word, int);
-    int (*register_log_callback)(CUlogsCallback, void*, void**);
-
-    // Where the driver lacks one of these, it answers "not supported".
-    int (*push_context)(Word);
-    int (*pop_context)(Word*);
-    int (*primary_state)(int, unsigned*, int*);
-    int (*retain_primary)(Word*, int);
-    int (*release_primary)(int);
-    int (*address_range)(Word*, std::size_t*, Word);
-    int (*pointer_attribute)(void*, int, Word);
-    int (*graph_nodes)(Word, Word*, std::size_t*);
-    int (*node_type)(Word, int*);
-    int (*kernel_node)(Word, CUDA_KERNEL_NODE_PARAMS*);
-    int (*child_graph)(Word, Word*);
-    int (*recorded_event)(Word, Word*);
-    int (*allocation_node)(Word, CUDA_MEM_ALLOC_NODE_PARAMS*);
+#define CUDIAG_DECLARE(need, member, name, ...) int (*member)(__VA_ARGS__);  // NOLINT(bugprone-macro-parentheses)
+    CUDIAG_DRIVER_FUNCTIONS(CUDIAG_DECLARE)
 };
 
 // Null unless the program has loaded a driver.

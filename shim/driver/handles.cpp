@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::size_t longest_probe = 64;
 
-std::array<HandleInfo, 96 << 10> table;  // PyTorch alone registers some 21,000 kernels
+std::array<HandleInfo, 96 << 10> table;  // one framework may register over 20,000 kernels
 
 // Neighbouring handles get neighbouring slots, so registering a library's kernels touches few pages.
 HandleInfo& slot(Word handle, std::size_t step) {
@@ -49,6 +49,11 @@ HandleInfo& define_handle(Word handle, const char* name, Word image) {
     store(info.waits_for, WaitsFor::nothing);
     store(info.device_from_one, 0);
     return info;
+}
+
+HandleInfo& find_or_define_handle(Word handle, const char* name) {
+    HandleInfo* known = find_handle(handle);
+    return known != nullptr ? *known : define_handle(handle, name);
 }
 
 record::Ref recorded(HandleInfo& info) {

@@ -38,6 +38,8 @@ HandleInfo* find_handle(Word handle);
 // When the table is crowded, an older handle loses its entry.
 HandleInfo& define_handle(Word handle, const char* name = nullptr, Word image = 0);
 
+HandleInfo& find_or_define_handle(Word handle, const char* name = nullptr);
+
 // 0 unless set_recorded() was called in this process.
 record::Ref recorded(HandleInfo& info);
 void set_recorded(HandleInfo& info, record::Ref ref);

@@ -105,9 +105,7 @@ HandleInfo* find_kernel(Word handle, Library library) {
 
 HandleInfo* kernel_named(const char* name) {
     const char* kept = keep_name(name);
-    if (kept == nullptr) return nullptr;
-    HandleInfo* info = find_handle(word_of(kept));
-    return info != nullptr ? info : &define_handle(word_of(kept), kept);
+    return kept != nullptr ? &find_or_define_handle(word_of(kept), kept) : nullptr;
 }
 
 Ref record_name(HandleInfo& kernel) {

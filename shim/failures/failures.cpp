@@ -155,7 +155,9 @@ void store_failure(Failure failure) {
     ++latest.count;
 }
 
-void record_call(const FailedCall& call, Word known_inner) {
+}  // namespace
+
+void record_failure(const FailedCall& call, Word known_inner) {
     if (is_still_in_progress(call) || open_record() == nullptr) return;
     const NativeStack stack;
     if (call.message != nullptr && stack.outer_place() != 0) return;  // a CUDA library looking for its optional parts
@@ -169,16 +171,12 @@ void record_call(const FailedCall& call, Word known_inner) {
     discard_driver_log();
 }
 
-}  // namespace
-
 void record_failure(const Call& call) {
     decltype(Failure::arguments) arguments{};
     const std::size_t count = std::min(call.argument_words(), arguments.size());
     for (std::size_t index = 0; index < count; ++index) arguments[index] = call.argument(index);
-    const Function& function = call.function();
-    record_call({function.library, function.name(), call.status(), call.target(), std::span(arguments).first(count),
-                 call.facts()},
-                0);
+    record_failure({call.library(), call.function().name(), call.status(), call.target(),
+                    std::span(arguments).first(count), call.facts()});
 }
 
 Word failures_on_this_thread() { return latest.count; }
@@ -191,7 +189,7 @@ void record_enclosing_call(const FailedCall& call, Word failures_at_entry) {
             if (entry.first == inner) entry.nested = 1;
         }
     }
-    if (call.status != 0) record_call(call, inner);
+    if (call.status != 0) record_failure(call, inner);
 }
 
 void look_past_layer_ahead() {
@@ -203,12 +201,11 @@ void look_past_layer_ahead() {
     if (record == nullptr || has_fault()) return;
     const int status = current_context() != 0 ? poll_stream(Call::legacy_stream) : 0;
     if (is_sticky(status)) {
-        const FailedCall query{
-            .library = Library::driver, .function = "cudiag's query at exit", .status = status, .is_shims_own = true};
-        record_enclosing_call(query, failures_on_this_thread());
+        record_failure(
+            {.library = Library::driver, .function = "cudiag's query at exit", .status = status, .is_shims_own = true});
     } else if (load(record->header.failure_count) == 0) {
         say(FMT_COMPILE("{} is preloaded ahead of cudiag, and may have hidden a CUDA failure from it; "
-            "put libcudiag.so first in LD_PRELOAD, as `cudiag run` does"),
+                        "put libcudiag.so first in LD_PRELOAD, as `cudiag run` does"),
             layer);
     }
 }

@@ -19,6 +19,7 @@ struct FailedCall {
 };
 
 void record_failure(const Call& call);
+void record_failure(const FailedCall& call, Word known_inner = 0);
 
 // For a layer that sees a call begin and end without standing in its stack.
 Word failures_on_this_thread();

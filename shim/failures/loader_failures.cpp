@@ -46,8 +46,7 @@ void record_loader_failure(const char* message) {
     if (record == nullptr) return;
     record_modules();
     const std::array<Word, 1> newest_module{load(record->header.modules)};
-    record_enclosing_call({Library::driver, "dlopen", -1, nullptr, newest_module, {}, message},
-                          failures_on_this_thread());
+    record_failure({Library::driver, "dlopen", -1, nullptr, newest_module, {}, message});
     if (!watches_exit.exchange(true)) on_exit(record_last_modules, nullptr);
 }
 

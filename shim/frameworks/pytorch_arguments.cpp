@@ -8,14 +8,6 @@ namespace {
 
 constexpr std::size_t most_dims = 25;
 
-Values labels(const Arguments& arguments, std::size_t parameter, std::int64_t count, std::size_t limit,
-              std::size_t ignored) {
-    Values values = dense_values(arguments, arguments.pointer(parameter), count, arguments.number(limit));
-    values.has_ignored = true;
-    values.ignored = arguments.number(ignored);
-    return values;
-}
-
 // The lambda that an elementwise kernel takes after its element count. It begins with an OffsetCalculator:
 // the number of dimensions, a divider for each, and each operand's stride in bytes. The mangled name does not
 // describe a lambda's members, so the calculator must prove itself by agreeing with the count.
@@ -55,11 +47,17 @@ private:
     std::size_t operands_;
 };
 
-}  // namespace
-
 Values dense_values(const Arguments& arguments, Word address, std::int64_t count, std::int64_t limit) {
     Values values{.address = address, .type = arguments.type, .limit = limit};
     values.add_axis(static_cast<Word>(std::max<std::int64_t>(count, 0)), width_of(arguments.type));
+    return values;
+}
+
+Values labels(const Arguments& arguments, std::size_t parameter, std::int64_t count, std::size_t limit,
+              std::size_t ignored) {
+    Values values = dense_values(arguments, arguments.pointer(parameter), count, arguments.number(limit));
+    values.has_ignored = true;
+    values.ignored = arguments.number(ignored);
     return values;
 }
 
@@ -77,9 +75,20 @@ Values values_in_tensor_info(const Arguments& arguments, std::size_t parameter, 
     return values;
 }
 
-void read_gather_closure(const Arguments& arguments, std::size_t operands, CheckedTensors& found) {
-    const Closure closure(arguments, operands);
-    if (closure.is_sound()) found.add(closure.operand(operands - 1, closure.member(0), closure.member(1)));
+template <std::size_t Limit>
+void read_tensor_info(const Arguments& arguments, CheckedTensors& found) {
+    found.add(values_in_tensor_info(arguments, 2, arguments.number(Limit)));
+}
+
+template <std::size_t Limit>
+void read_bag(const Arguments& arguments, CheckedTensors& found) {
+    found.add(dense_values(arguments, arguments.pointer(0), arguments.number(5), arguments.number(Limit)));
+}
+
+template <std::size_t Operands>
+void read_gather(const Arguments& arguments, CheckedTensors& found) {
+    const Closure closure(arguments, Operands);
+    if (closure.is_sound()) found.add(closure.operand(Operands - 1, closure.member(0), closure.member(1)));
 }
 
 void read_one_label(const Arguments& arguments, CheckedTensors& found) { found.add(labels(arguments, 3, 1, 6, 7)); }
@@ -159,5 +168,38 @@ void read_message(const Arguments& arguments, CheckedTensors& found) {
     const auto* text = static_cast<const char*>(arguments.list[1]);
     found.message = {text, strnlen(text, longest)};
 }
+
+constexpr std::string_view cross_entropy = "binary_cross_entropy_out_cuda";
+
+constexpr auto layouts = std::to_array<Layout>({
+    {"nll_loss_forward_reduce_cuda_kernel_1d", "", "pppppbnn", 3, read_one_label},
+    {"nll_loss_forward_reduce_cuda_kernel_2d", "", "pppppbnnnn", 3, read_label_batch},
+    {"nll_loss_forward_no_reduce_cuda_kernel", "", "nspppnn", 2, read_unreduced_labels},
+    {"nll_loss2d_forward_kernel", "", "pppppnnnn", 3, read_label_map},
+    {"nll_loss2d_forward_no_reduce_kernel", "GenericPackedTensorAccessor", "nssspn", always_int64,
+     read_unreduced_label_map},
+    {"indexSelectSmallIndex", "TensorInfo", "sssnnnn", 2, read_tensor_info<6>},
+    {"indexSelectLargeIndex", "TensorInfo", "sssnnnnn", 2, read_tensor_info<7>},
+    {"indexFuncSmallIndex", "TensorInfo", "sssnnnnns?", 2, read_tensor_info<6>},
+    {"indexFuncLargeIndex", "TensorInfo", "sssnnnnnns?", 2, read_tensor_info<7>},
+    {"vectorized_gather_kernel", "", "pppnnnnnb", 2, read_gathered_rows},
+    {"vectorized_scatter", "", "pppnnnnnnn", 2, read_scattered_rows},
+    {"tma_scatter", "", "pppnnnnnnn", 2, read_scattered_rows},
+    {"EmbeddingBag_updateOutputKernel_sum_mean", "", "pppppnnnnnnppnnn", 0, read_bag<15>},
+    {"EmbeddingBag_updateOutputKernel_max", "", "pppppnnnnnppnn", 0, read_bag<13>},
+    {"_scatter_gather_elementwise_kernel", "_cuda_scatter_gather_internal_kernel", "ns", in_gather_class,
+     read_gather<3>},
+    {"_scatter_gather_elementwise_kernel", "_cuda_scatter_fill_internal_kernel", "ns", in_fill_class, read_gather<2>},
+    {"index_elementwise_kernel", "gpu_index_kernel", "ns", always_int64, read_indexing},
+    {"vectorized_elementwise_kernel", cross_entropy, "nss", in_lambda, read_dense_probabilities},
+    {"LoadWithoutCast", cross_entropy, "nssssss", in_lambda, read_dense_probabilities},
+    {"gpu_kernel_impl_nocast", cross_entropy, "ns", in_lambda, read_strided_probabilities},
+    {"renormRowsL1", "", "pnn", 0, read_weights},
+    {"_assert_async_cuda_kernel", "3Msg", "ps", always_int64, read_message},
+});
+
+}  // namespace
+
+constinit const std::span<const Layout> kernel_layouts = layouts;
 
 }  // namespace cudiag::shim

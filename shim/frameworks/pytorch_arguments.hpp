@@ -1,4 +1,4 @@
-// One function for each way in which a PyTorch kernel is handed the tensor that it checks.
+// The ways in which PyTorch's kernels are handed the tensors that they check.
 #pragma once
 
 #include "arguments/values.hpp"
@@ -23,38 +23,16 @@ struct Arguments {
     }
 };
 
-using Reader = void (*)(const Arguments&, CheckedTensors&);
+// Where the type of the checked values is named, if not in a parameter.
+constexpr std::uint8_t always_int64 = 0xf0, in_gather_class = 0xf1, in_fill_class = 0xf2, in_lambda = 0xf3;
 
-Values dense_values(const Arguments& arguments, Word address, std::int64_t count, std::int64_t limit);
-Values values_in_tensor_info(const Arguments& arguments, std::size_t parameter, std::int64_t limit);
-void read_gather_closure(const Arguments& arguments, std::size_t operands, CheckedTensors& found);
+struct Layout {
+    std::string_view name, operation;  // parts of the mangled name
+    std::string_view parameters;       // a letter for each: pointer, bool, number, struct, or ? for any
+    std::uint8_t typed_by;
+    void (*read)(const Arguments&, CheckedTensors&);
+};
 
-void read_one_label(const Arguments& arguments, CheckedTensors& found);
-void read_label_batch(const Arguments& arguments, CheckedTensors& found);
-void read_unreduced_labels(const Arguments& arguments, CheckedTensors& found);
-void read_label_map(const Arguments& arguments, CheckedTensors& found);
-void read_unreduced_label_map(const Arguments& arguments, CheckedTensors& found);
-void read_gathered_rows(const Arguments& arguments, CheckedTensors& found);
-void read_scattered_rows(const Arguments& arguments, CheckedTensors& found);
-void read_indexing(const Arguments& arguments, CheckedTensors& found);
-void read_dense_probabilities(const Arguments& arguments, CheckedTensors& found);
-void read_strided_probabilities(const Arguments& arguments, CheckedTensors& found);
-void read_weights(const Arguments& arguments, CheckedTensors& found);
-void read_message(const Arguments& arguments, CheckedTensors& found);
-
-template <std::size_t Limit>
-void read_tensor_info(const Arguments& arguments, CheckedTensors& found) {
-    found.add(values_in_tensor_info(arguments, 2, arguments.number(Limit)));
-}
-
-template <std::size_t Limit>
-void read_bag(const Arguments& arguments, CheckedTensors& found) {
-    found.add(dense_values(arguments, arguments.pointer(0), arguments.number(5), arguments.number(Limit)));
-}
-
-template <std::size_t Operands>
-void read_gather(const Arguments& arguments, CheckedTensors& found) {
-    read_gather_closure(arguments, Operands, found);
-}
+extern const std::span<const Layout> kernel_layouts;
 
 }  // namespace cudiag::shim

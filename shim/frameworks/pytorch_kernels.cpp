@@ -9,45 +9,6 @@
 namespace cudiag::shim {
 namespace {
 
-// Where the type of the checked values is named, if not in a parameter.
-constexpr std::uint8_t always_int64 = 0xf0, in_gather_class = 0xf1, in_fill_class = 0xf2, in_lambda = 0xf3;
-
-struct Layout {
-    std::string_view name, operation;  // parts of the mangled name
-    std::string_view parameters;       // a letter for each: pointer, bool, number, struct, or ? for any
-    std::uint8_t typed_by;
-    Reader read;
-};
-
-constexpr std::string_view cross_entropy = "binary_cross_entropy_out_cuda";
-
-constexpr auto layouts = std::to_array<Layout>({
-    {"nll_loss_forward_reduce_cuda_kernel_1d", "", "pppppbnn", 3, read_one_label},
-    {"nll_loss_forward_reduce_cuda_kernel_2d", "", "pppppbnnnn", 3, read_label_batch},
-    {"nll_loss_forward_no_reduce_cuda_kernel", "", "nspppnn", 2, read_unreduced_labels},
-    {"nll_loss2d_forward_kernel", "", "pppppnnnn", 3, read_label_map},
-    {"nll_loss2d_forward_no_reduce_kernel", "GenericPackedTensorAccessor", "nssspn", always_int64,
-     read_unreduced_label_map},
-    {"indexSelectSmallIndex", "TensorInfo", "sssnnnn", 2, read_tensor_info<6>},
-    {"indexSelectLargeIndex", "TensorInfo", "sssnnnnn", 2, read_tensor_info<7>},
-    {"indexFuncSmallIndex", "TensorInfo", "sssnnnnns?", 2, read_tensor_info<6>},
-    {"indexFuncLargeIndex", "TensorInfo", "sssnnnnnns?", 2, read_tensor_info<7>},
-    {"vectorized_gather_kernel", "", "pppnnnnnb", 2, read_gathered_rows},
-    {"vectorized_scatter", "", "pppnnnnnnn", 2, read_scattered_rows},
-    {"tma_scatter", "", "pppnnnnnnn", 2, read_scattered_rows},
-    {"EmbeddingBag_updateOutputKernel_sum_mean", "", "pppppnnnnnnppnnn", 0, read_bag<15>},
-    {"EmbeddingBag_updateOutputKernel_max", "", "pppppnnnnnppnn", 0, read_bag<13>},
-    {"_scatter_gather_elementwise_kernel", "_cuda_scatter_gather_internal_kernel", "ns", in_gather_class,
-     read_gather<3>},
-    {"_scatter_gather_elementwise_kernel", "_cuda_scatter_fill_internal_kernel", "ns", in_fill_class, read_gather<2>},
-    {"index_elementwise_kernel", "gpu_index_kernel", "ns", always_int64, read_indexing},
-    {"vectorized_elementwise_kernel", cross_entropy, "nss", in_lambda, read_dense_probabilities},
-    {"LoadWithoutCast", cross_entropy, "nssssss", in_lambda, read_dense_probabilities},
-    {"gpu_kernel_impl_nocast", cross_entropy, "ns", in_lambda, read_strided_probabilities},
-    {"renormRowsL1", "", "pnn", 0, read_weights},
-    {"_assert_async_cuda_kernel", "3Msg", "ps", always_int64, read_message},
-});
-
 struct Plan {
     std::uint8_t layout;  // from 1
     ValueType type;
@@ -106,14 +67,14 @@ ValueType type_of(const Layout& layout, std::span<const std::string_view> types)
 }  // namespace
 
 std::uint32_t plan_value_scan(const char* mangled_name) {
-    const auto* layout = std::ranges::find_if(layouts, [&](const Layout& one) {
+    const auto layout = std::ranges::find_if(kernel_layouts, [&](const Layout& one) {
         return contains(mangled_name, one.name) && contains(mangled_name, one.operation);
     });
-    if (layout == layouts.end()) return 0;
+    if (layout == kernel_layouts.end()) return 0;
     const Signature signature(mangled_name);
     const auto types = signature.parameters();
     if (!std::ranges::equal(types, layout->parameters, fits)) return 0;
-    Plan plan{static_cast<std::uint8_t>(layout - layouts.begin() + 1), type_of(*layout, types), 0};
+    Plan plan{static_cast<std::uint8_t>(layout - kernel_layouts.begin() + 1), type_of(*layout, types), 0};
     for (std::size_t index = 0; index < types.size(); ++index) {
         if (is_wide(types[index])) plan.wide_parameters |= static_cast<std::uint16_t>(1U << index);
     }
@@ -124,7 +85,7 @@ CheckedTensors find_checked_tensors(std::uint32_t packed, void* const* arguments
     CheckedTensors found;
     const auto plan = std::bit_cast<Plan>(packed);
     if (packed != 0 && arguments != nullptr)
-        layouts[plan.layout - 1U].read({arguments, plan.type, plan.wide_parameters, shape.grid[0]}, found);
+        kernel_layouts[plan.layout - 1U].read({arguments, plan.type, plan.wide_parameters, shape.grid[0]}, found);
     return found;
 }
 

@@ -37,8 +37,7 @@ Ref additions_of(Word graph) {
 
 HandleInfo& add(Word graph, Addition addition) {
     const Arena arena = history_arena();
-    HandleInfo* known = find_handle(graph);
-    HandleInfo& info = known != nullptr ? *known : define_handle(graph);
+    HandleInfo& info = find_or_define_handle(graph);
     addition.previous = recorded(info);
     addition.length = addition.previous != 0 ? arena.at<Addition>(addition.previous)->length + 1 : 1;
     // A node with no addition is still found, without its place.

@@ -10,7 +10,6 @@
 #include "loader/loader.hpp"
 #include "loader/targets.hpp"
 #include "stacks/frame_rules.hpp"
-#include "stacks/known_stacks.hpp"
 
 namespace cudiag::shim {
 namespace {
@@ -47,7 +46,6 @@ std::array<Binding, binding_count> bindings;
 Word spares_used;
 SpinLock lock;
 
-Word unload_count;
 constinit HashIndex<4096> local_targets;  // by binding, call site and unload_count
 
 // CUDA's own ways to look up a driver function. The real resolver answers first, and its answer is wrapped.
@@ -78,13 +76,8 @@ Route make_route(const Function& function, Lookup lookup) {
     if (lookup.api_version > newest_known_api) words = std::max(words, stack_words_of_unknown_abi);
     const Handler resolver = find_handler(resolvers, function);
     const Handler handler = resolver != nullptr ? resolver : handler_for(function);
-    return {&function,
-            handler,
-            lookup.api_version,
-            words,
-            lookup.per_thread_stream,
-            function.library,
-            function.returns_status};
+    const auto [version, per_thread] = lookup;
+    return {&function, handler, version, words, per_thread, function.library, function.returns_status};
 }
 
 void set_target(Word binding, void* target) {
@@ -166,9 +159,8 @@ void* target_of_hook(const void* address, const void* caller) {
 }
 
 void forget_export_targets() {
-    increment(unload_count);
     forget_frame_rules();
-    forget_known_stacks();
+    increment(unload_count);
     for (Word binding = 0; binding < export_count; ++binding) {
         if (load(bindings[binding].target) == nullptr) continue;
         store(cudiag_direct_targets[binding], nullptr);

@@ -17,7 +17,6 @@
 #include "memory/memory_hooks.hpp"
 #include "nccl/collectives.hpp"
 #include "nccl/communicators.hpp"
-#include "record/writer.hpp"
 #include "streams/events.hpp"
 #include "streams/stream_hooks.hpp"
 
@@ -125,10 +124,6 @@ constexpr auto handlers = std::to_array<HandlerRow>({
     {on_transfer, "ncclSend", "ncclRecv"},
 });
 
-void on_work(Call& call) {
-    if (call.forward()) note_work_succeeded();
-}
-
 // cuBLAS and cuDNN functions that run kernels on the stream of the handle in their first argument.
 bool computes(Library library, std::string_view name) {
     if (library == Library::cublas)
@@ -149,7 +144,7 @@ Handler handler_for(const Function& function) {
     if (function.library == Library::nccl) return forward_to_nccl;
     if (computes(function.library, family)) return on_library_compute;
     constexpr std::array<std::string_view, 3> allocations{"cuMemAlloc", "cuMemCreate", "cudaMalloc"};
-    return starts_with_any(family, allocations) ? on_work : nullptr;
+    return starts_with_any(family, allocations) ? on_untracked_work : nullptr;
 }
 
 }  // namespace cudiag::shim

@@ -1,6 +1,4 @@
 // Programs that look CUDA up by hand get a hook in place of each answer.
-#include <link.h>
-
 #include "driver/api.hpp"
 #include "failures/loader_failures.hpp"
 #include "hooks/bindings.hpp"
@@ -21,12 +19,10 @@ void* dlsym_and_wrap(void* handle, const char* name) {
 
 unsigned long long objects_unloaded() {
     unsigned long long count = 0;
-    dl_iterate_phdr(
-        [](dl_phdr_info* object, std::size_t, void* result) {
-            *static_cast<unsigned long long*>(result) = object->dlpi_subs;
-            return 1;
-        },
-        &count);
+    for_each_loaded([&](const dl_phdr_info& object) {
+        count = object.dlpi_subs;
+        return true;
+    });
     return count;
 }
 

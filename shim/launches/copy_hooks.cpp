@@ -1,11 +1,9 @@
 #include "launches/copy_hooks.hpp"
 
-#include <algorithm>
 #include <utility>
 
 #include "driver/kernels.hpp"
 #include "launches/launches.hpp"
-#include "record/writer.hpp"
 
 namespace cudiag::shim {
 namespace {
@@ -15,23 +13,18 @@ thread_local const Function* called_above;
 
 void on_runtime_copy(Call& call) {
     const Function* outer = std::exchange(called_above, &call.function());
-    if (call.forward()) note_work_succeeded();
+    on_untracked_work(call);
     called_above = outer;
-}
-
-HandleInfo* name_of(const Call& call) {
-    const char* name = (called_above != nullptr ? *called_above : call.function()).name();
-    HandleInfo* known = find_handle(word_of(name));
-    return known != nullptr ? known : &define_handle(word_of(name), name);
 }
 
 // Which of the first arguments are addresses: the destination, and the source.
 enum Ends : std::uint8_t { hidden = 0, destination = 0b01, both = 0b11 };
 
 void copy(Call& call, Word stream, Ends ends, Blocking blocking) {
+    const char* name = (called_above != nullptr ? *called_above : call.function()).name();
     std::array<Word, 2> addresses{call.argument(0), call.argument(1)};
     const std::array<void*, 2> arguments{addresses.data(), &addresses[1]};
-    launch(call, {.work = name_of(call),
+    launch(call, {.work = &find_or_define_handle(word_of(name), name),
                   .stream = call.stream(stream),
                   .arguments = arguments.data(),
                   .kind = record::Work::copy,
@@ -62,10 +55,6 @@ void on_copy_to_host(Call& call) {
     copy(call, 0, both, call.argument<std::uint32_t>(2) != 0 ? Blocking::until_done : Blocking::perhaps);
 }
 
-void on_unknown_copy(Call& call) {
-    if (call.forward()) note_work_succeeded();
-}
-
 constexpr auto rows = std::to_array<HandlerRow>({
     {on_blocking_copy<both>, "cuMemcpy", "cuMemcpyHtoD"},
     {on_blocking_copy<both>, "cuMemcpyDtoD"},
@@ -91,7 +80,7 @@ Handler copy_handler_for(const Function& function) {
     if (!is_copy(family)) return nullptr;
     if (function.library == Library::runtime) return on_runtime_copy;
     if (const Handler handler = find_handler(rows, function)) return handler;
-    if (family.ends_with("Async")) return on_unknown_copy;
+    if (family.ends_with("Async")) return on_untracked_work;
     return family.starts_with("cuMemset") ? on_fill : on_blocking_copy<hidden>;
 }
 

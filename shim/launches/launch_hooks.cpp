@@ -3,6 +3,8 @@
 #include <cuda.h>
 #include <driver_types.h>
 
+#include <utility>
+
 #include "arguments/pointers.hpp"
 #include "driver/kernels.hpp"
 #include "record/writer.hpp"
@@ -22,8 +24,9 @@ std::array<std::uint32_t, 3> dim3_argument(const Call& call, std::size_t first) 
 }
 
 void launch_in_library(Call& call, Word stream) {
-    const LibraryOperands operands(call);
+    const Call* outer = std::exchange(library_call, &call);
     launch(call, {.work = kernel_named(call.function().name()), .stream = call.stream(stream)});
+    library_call = outer;
 }
 
 }  // namespace

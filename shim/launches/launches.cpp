@@ -72,19 +72,16 @@ void launch_above_driver(Call& call, const LaunchRequest& request, Ref name) {
     }
 }
 
-void launch_copy(Call& call, const LaunchRequest& request) {
-    if (has_fault() || thread_state.is_tracked_above) {
-        if (call.forward()) note_work_succeeded();
-    } else {
-        launch_in_driver(call, request, record_name(*request.work));
-    }
-}
-
 }  // namespace
+
+void on_untracked_work(Call& call) {
+    if (call.forward()) note_work_succeeded();
+}
 
 void launch(Call& call, LaunchRequest request) {
     if (request.kind == record::Work::copy) {
-        launch_copy(call, request);
+        const bool is_tracked_here = !has_fault() && !thread_state.is_tracked_above;
+        is_tracked_here ? launch_in_driver(call, request, record_name(*request.work)) : on_untracked_work(call);
         return;
     }
     if (load(is_seen_beneath[static_cast<std::size_t>(call.library())]) && !has_fault()) {

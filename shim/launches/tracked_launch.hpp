@@ -1,7 +1,6 @@
 // Writes one launch into the history, and has the mode do its work around the call. Inline, since every launch runs it.
 #pragma once
 
-#include <cstdlib>
 #include <mutex>
 #include <optional>
 
@@ -23,12 +22,6 @@
 #include "streams/waiting.hpp"
 
 namespace cudiag::shim {
-
-// Under CUDA_LAUNCH_BLOCKING a launch waits for its kernel, so one that returns a fault may have run.
-inline bool are_launches_blocking() {
-    const char* blocking = std::getenv("CUDA_LAUNCH_BLOCKING");
-    return blocking != nullptr && std::strtol(blocking, nullptr, 10) != 0;
-}
 
 inline bool is_pinned(Word address) {
     unsigned type = 0;
@@ -94,7 +87,7 @@ public:
             return;
         }
         const std::uint16_t kept = is_kernel ? pointers() : request_.ends;
-        if (kept != 0 || (is_kernel && LibraryOperands::current != nullptr))
+        if (kept != 0 || (is_kernel && library_call != nullptr))
             keep_arguments(*entry_, number_, kept, request_.arguments, {});
         make_way(nullptr);
     }
@@ -143,7 +136,8 @@ private:
 
     bool may_have_run() const {
         if (!is_sticky(call_.status()) || is_too_late_ || fault_ != 0) return false;
-        return request_.kind == record::Work::copy ? request_.blocking != Blocking::no : are_launches_blocking();
+        if (request_.kind == record::Work::copy) return request_.blocking != Blocking::no;
+        return number_in_variable("CUDA_LAUNCH_BLOCKING") != 0;  // then a launch waits for its kernel
     }
 
     void join_stream() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <dlfcn.h>
+#include <link.h>
 
 #include "base/support.hpp"
 
@@ -32,6 +33,18 @@ private:
 bool is_stand_in(const char* message);
 char* saved_loader_message();
 void save_loader_message(char* copy);  // which it then owns
+
+// Calls `visit(object)` for each loaded file, under the loader's lock, until it returns true.
+template <typename Visit>
+void for_each_loaded(Visit visit) {
+    const auto step = [](dl_phdr_info* object, std::size_t, void* data) {
+        return (*static_cast<Visit*>(data))(*object) ? 1 : 0;
+    };
+    dl_iterate_phdr(step, &visit);
+}
+
+// Part of the key of whatever is remembered by an address in a library.
+inline constinit Word unload_count = 0;
 
 const char* file_containing(const void* address);
 bool is_inside_shim(const void* address);

@@ -13,7 +13,7 @@ namespace {
 // Calls `visit(object, holds_address)` for each loaded object but the shim, until it returns true.
 template <typename Visit>
 void for_each_object(const void* address, Visit visit) {
-    auto step = [&](const dl_phdr_info& object) {
+    for_each_loaded([&](const dl_phdr_info& object) {
         const ElfW(Dyn)* dynamic = nullptr;
         bool holds_address = false;
         for (const ElfW(Phdr) & segment : std::span(object.dlpi_phdr, object.dlpi_phnum)) {
@@ -22,10 +22,7 @@ void for_each_object(const void* address, Visit visit) {
             if (segment.p_type == PT_LOAD && word_of(address) - begin < segment.p_memsz) holds_address = true;
         }
         return dynamic != _DYNAMIC && visit(DynamicObject(object.dlpi_addr, dynamic), holds_address);
-    };
-    dl_iterate_phdr([](dl_phdr_info* object, std::size_t,
-                       void* data) { return (*static_cast<decltype(step)*>(data))(*object) ? 1 : 0; },
-                    &step);
+    });
 }
 
 std::optional<DynamicObject> object_holding(const void* address) {

@@ -19,35 +19,26 @@ using record::MemoryKind;
 
 constexpr int most_devices = 64;
 
-template <typename Address, typename Size>
-void allocate(Call& call, MemoryKind kind, Address address, Size size) {
-    const Word events = load(the_record().memory.events);
-    if (!call.forward()) return;
-    add_allocation(address(), size(), kind, events);
-    if (kind != MemoryKind::pinned) pin_pages_early();
-    note_work_succeeded();
-}
-
 // A runtime call for no bytes succeeds with any pointer for its result.
 Word result_of(const Call& call, std::size_t index = 0) {
     const auto* result = call.argument<const Word*>(index);
     return result != nullptr ? *result : 0;
 }
 
-template <MemoryKind Kind>
-void on_allocate(Call& call) {  // (result, size, ...)
-    allocate(call, Kind, [&] { return result_of(call); }, [&] { return call.argument(1); });
-}
+enum class Form : std::uint8_t {
+    plain,    // (result, size, ...)
+    adopted,  // (address, size, ...)
+    rows,     // (result, pitch, width, height, ...)
+};
 
-template <MemoryKind Kind>
-void on_adopt(Call& call) {  // (address, size, ...)
-    allocate(call, Kind, [&] { return call.argument(0); }, [&] { return call.argument(1); });
-}
-
-void on_allocate_rows(Call& call) {  // (result, pitch, width, height, ...)
-    allocate(
-        call, MemoryKind::device, [&] { return result_of(call); },
-        [&] { return result_of(call, 1) * call.argument(3); });
+template <MemoryKind Kind, Form Given = Form::plain>
+void on_allocate(Call& call) {
+    const Word events = load(the_record().memory.events);
+    if (!call.forward()) return;
+    add_allocation(Given == Form::adopted ? call.argument(0) : result_of(call),
+                   Given == Form::rows ? result_of(call, 1) * call.argument(3) : call.argument(1), Kind, events);
+    if (Kind != MemoryKind::pinned) pin_pages_early();
+    note_work_succeeded();
 }
 
 // In a capture it is the graph that allocates, at each replay and unseen.
@@ -116,14 +107,14 @@ void on_borrow(Call& call) {
 
 constexpr auto rows = std::to_array<HandlerRow>({
     {on_allocate<MemoryKind::device>, "cuMemAlloc", "cudaMalloc"},
-    {on_allocate_rows, "cuMemAllocPitch", "cudaMallocPitch"},
+    {on_allocate<MemoryKind::device, Form::rows>, "cuMemAllocPitch", "cudaMallocPitch"},
     {on_allocate<MemoryKind::managed>, "cuMemAllocManaged", "cudaMallocManaged"},
     {on_allocate_in_stream<2>, "cuMemAllocAsync", "cudaMallocAsync"},
     {on_allocate_in_stream<3>, "cuMemAllocFromPoolAsync", "cudaMallocFromPoolAsync"},
     {on_allocate<MemoryKind::pinned>, "cuMemAllocHost", "cudaMallocHost"},
     {on_allocate<MemoryKind::pinned>, "cuMemHostAlloc", "cudaHostAlloc"},
-    {on_adopt<MemoryKind::pinned>, "cuMemHostRegister", "cudaHostRegister"},
-    {on_adopt<MemoryKind::mapped>, "cuMemMap"},
+    {on_allocate<MemoryKind::pinned, Form::adopted>, "cuMemHostRegister", "cudaHostRegister"},
+    {on_allocate<MemoryKind::mapped, Form::adopted>, "cuMemMap"},
     {on_free, "cuMemFree", "cudaFree"},
     {on_free, "cuMemFreeAsync", "cudaFreeAsync"},
     {on_free, "cuMemFreeHost", "cudaFreeHost"},

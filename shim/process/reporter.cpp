@@ -91,32 +91,24 @@ void print_raw_facts(const record::Record& record) {
     say(FMT_COMPILE("{} did not run; `cudiag report {}` gives the diagnosis"), reporter_path.data(), record_path());
 }
 
-// A pending signal would reach the program once the mask is restored.
-void discard_pending(int signal) {
-    sigset_t only;
-    sigemptyset(&only);
-    sigaddset(&only, signal);
-    const timespec now{};
-    sigtimedwait(&only, nullptr, &now);
-}
-
 class QuietSignals : Pinned {
 public:
     QuietSignals() {
-        sigset_t quiet;
-        sigemptyset(&quiet);
-        sigaddset(&quiet, SIGPIPE);
-        sigaddset(&quiet, SIGCHLD);
-        pthread_sigmask(SIG_BLOCK, &quiet, &before_);
+        sigemptyset(&quiet_);
+        sigaddset(&quiet_, SIGPIPE);
+        sigaddset(&quiet_, SIGCHLD);
+        pthread_sigmask(SIG_BLOCK, &quiet_, &before_);
     }
     ~QuietSignals() {
-        discard_pending(SIGPIPE);
-        discard_pending(SIGCHLD);
+        // A pending signal would reach the program once the mask is restored.
+        const timespec now{};
+        while (sigtimedwait(&quiet_, nullptr, &now) > 0) {
+        }
         pthread_sigmask(SIG_SETMASK, &before_, nullptr);
     }
 
 private:
-    sigset_t before_{};
+    sigset_t quiet_{}, before_{};
 };
 
 }  // namespace

@@ -150,11 +150,10 @@ std::size_t find_deciding_slots(const Word* frame, std::span<const Word*> slots)
 }
 
 void forget_frame_rules() {
-    if (load(has_rules)) {
-        for (auto& slot : rules) {
-            for (Word& entry : slot) {
-                if (load(entry) != 0) store(entry, 0);
-            }
+    if (!load(has_rules)) return;
+    for (auto& slot : rules) {
+        for (Word& entry : slot) {
+            if (load(entry) != 0) store(entry, 0);
         }
     }
 }

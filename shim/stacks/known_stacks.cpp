@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "record/writer.hpp"
+#include "loader/loader.hpp"
 #include "stacks/frame_rules.hpp"
 #include "stacks/native_stack.hpp"
 
@@ -24,8 +24,6 @@ static_assert(sizeof(record::Record::arena) < 1 << 24);
 std::array<Word, 96 << 10> checks;
 Word checks_used;
 constinit HashIndex<4096> known_stacks;
-
-Word unload_count;
 
 // In order from the innermost, so each slot that is read is known by then to be one of this stack's.
 [[gnu::no_sanitize_address]] bool is_current(KnownStack stack, const Word* frame) {
@@ -68,7 +66,5 @@ Word unload_count;
     }
     return NativeStack().intern(arena);
 }
-
-void forget_known_stacks() { increment(unload_count); }
 
 }  // namespace cudiag::shim

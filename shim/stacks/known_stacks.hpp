@@ -9,7 +9,4 @@ namespace cudiag::shim {
 // The same as NativeStack().intern(arena).
 Ref launch_stack(Ref kernel, const Arena& arena);
 
-// After a library was unloaded.
-void forget_known_stacks();
-
 }  // namespace cudiag::shim

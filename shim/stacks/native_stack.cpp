@@ -1,7 +1,6 @@
 #include "stacks/native_stack.hpp"
 
 #include <execinfo.h>
-#include <link.h>
 
 #include <algorithm>
 #include <mutex>
@@ -96,17 +95,13 @@ Word NativeStack::outer_place() const { return place_at(skip(skip(begin_, false)
 void record_modules() {
     bool started = false;
     // The loader's lock is taken first, so a thread that holds it never waits here for one that wants it.
-    dl_iterate_phdr(
-        [](dl_phdr_info* object, std::size_t, void* data) {
-            const std::lock_guard guard(modules_lock);
-            if (!std::exchange(*static_cast<bool*>(data), true)) {
-                if (recorded_load_count == object->dlpi_adds) return 1;
-                recorded_load_count = object->dlpi_adds;
-            }
-            record_module(*object);
-            return 0;
-        },
-        &started);
+    for_each_loaded([&](const dl_phdr_info& object) {
+        const std::lock_guard guard(modules_lock);
+        const bool is_first = !std::exchange(started, true);
+        if (is_first && std::exchange(recorded_load_count, object.dlpi_adds) == object.dlpi_adds) return true;
+        record_module(object);
+        return false;
+    });
 }
 
 void reset_modules_after_fork() { recorded_load_count = 0; }

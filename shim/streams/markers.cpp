@@ -10,11 +10,6 @@
 namespace cudiag::shim {
 namespace {
 
-struct Written {
-    bool is_queued;
-    record::Lapses lapses;
-};
-
 // `async` cannot afford to ask.
 bool is_captured_unseen(record::Stream& stream) {
     int capture = CU_STREAM_CAPTURE_STATUS_NONE;
@@ -23,16 +18,17 @@ bool is_captured_unseen(record::Stream& stream) {
            capture != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-Written write_marker(record::Stream& stream, Word ticket) {
+// It is queued if the stream is then `marked` with the ticket.
+record::Lapses write_marker(record::Stream& stream, Word ticket) {
     const CaptureGate gate;
-    if (!gate.is_open() || is_captured_unseen(stream)) return {false, record::lapse::capture};
+    if (!gate.is_open() || is_captured_unseen(stream)) return record::lapse::capture;
     const ContextPages* pages = load(state_of(stream).pages);
-    if (pages == nullptr) return {false, 0};  // the context died before they were pinned
+    if (pages == nullptr) return 0;  // the context died before they were pinned
     const Word address = pages->address + slot_of(stream) * sizeof(std::uint32_t);
     const int status = driver_api()->write_value(load(stream.handle), address, static_cast<std::uint32_t>(ticket), 0);
-    if (status != 0) return {false, note_markers_refused(status)};
+    if (status != 0) return note_markers_refused(status);
     store(stream.marked, ticket);
-    return {true, 0};
+    return 0;
 }
 
 }  // namespace
@@ -43,15 +39,15 @@ record::Lapses prepare_markers(record::Stream& stream) {
     return load(state_of(stream).pages) != nullptr ? 0 : attach_pages(stream);
 }
 
-record::Lapses mark_last_ticket(record::Stream& stream) { return write_marker(stream, stream.enqueued).lapses; }
+record::Lapses mark_last_ticket(record::Stream& stream) { return write_marker(stream, stream.enqueued); }
 
 record::Lapses add_fence(record::Stream& stream, Word& ticket) {
     const std::lock_guard guard(state_of(stream).ticket_lock);
     // Published only once it is enqueued, or another thread's wait could be taken to have covered it.
-    const Written written = write_marker(stream, stream.enqueued + 1);
-    ticket = written.is_queued ? stream.enqueued + 1 : 0;
-    if (written.is_queued) store(stream.enqueued, ticket);
-    return written.lapses;
+    const record::Lapses lapses = write_marker(stream, stream.enqueued + 1);
+    ticket = stream.marked > stream.enqueued ? stream.marked : 0;
+    if (ticket != 0) store(stream.enqueued, ticket);
+    return lapses;
 }
 
 }  // namespace cudiag::shim

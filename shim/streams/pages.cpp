@@ -1,7 +1,6 @@
 #include "streams/pages.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 #include <mutex>
 
 #include "base/settings.hpp"
@@ -51,8 +50,7 @@ record::Lapses find_pages(Word context, ContextPages*& found) {
         if (would_pinning_wait(context)) return record::lapse::not_pinned;
         if (const int status = pin(*pages); status != 0) return note_markers_refused(status);
         discard_driver_log();
-        const char* queues = std::getenv("CUDA_DEVICE_MAX_CONNECTIONS");  // programs set it themselves
-        pages->has_one_queue = queues != nullptr && std::strtol(queues, nullptr, 10) == 1;
+        pages->has_one_queue = number_in_variable("CUDA_DEVICE_MAX_CONNECTIONS") == 1;  // programs set it themselves
         pages->context = context;
     }
     found = pages;
