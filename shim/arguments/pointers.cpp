@@ -48,8 +48,8 @@ std::uint16_t plan_pointers(const char* mangled_name) {
     return plan;
 }
 
-void keep_arguments(const record::Launch& launch, Word number, std::uint16_t plan, void* const* arguments,
-                    std::string_view message) {
+[[gnu::noinline]] void keep_arguments(const record::Launch& launch, Word number, std::uint16_t plan,
+                                      void* const* arguments, std::string_view message) {
     record::Record& record = the_record();
     record::LaunchArguments& kept = record.arguments[static_cast<std::size_t>(&launch - record.launches.data())];
     const Call* library = launch.work == record::Work::kernel ? library_call : nullptr;

@@ -31,7 +31,7 @@ long positive_number(const char* name, long fallback) {
     return number > 0 && number < INT_MAX ? number : fallback;
 }
 
-void read_settings() {
+[[gnu::cold, gnu::noinline]] void read_settings() {
     const std::string_view mode = variable("CUDIAG_MODE");
     if (mode == "async") values.mode = Mode::async;
     if (mode == "off") values.mode = Mode::off;

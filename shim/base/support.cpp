@@ -12,7 +12,7 @@ thread_local std::uint32_t cached_thread_id;
 }
 
 // Yielding at once would give the core away for a whole time slice, where a holder needs microseconds.
-void SpinLock::wait_until_free() const {
+[[gnu::cold, gnu::noinline]] void SpinLock::wait_until_free() const {
     constexpr std::int64_t spin_microseconds = 20;
     const std::int64_t start = monotonic_microseconds();
     while (held_in_.load(std::memory_order_relaxed) == process_generation) {
@@ -32,7 +32,8 @@ std::int64_t monotonic_microseconds() {
 }
 
 std::uint32_t thread_id() {
-    if (cached_thread_id == 0) cached_thread_id = static_cast<std::uint32_t>(syscall(SYS_gettid));
+    if (cached_thread_id == 0) [[unlikely]]
+        cached_thread_id = static_cast<std::uint32_t>(syscall(SYS_gettid));
     return cached_thread_id;
 }
 

@@ -59,14 +59,14 @@ public:
 
     // Calls the real function, with the program's errno on the way in and the function's on the way out.
     bool forward() {
-        errno = errno_;
+        errno_ = kept_errno_;
         result_ = cudiag_forward(&frame_, target_, route_.stack_words);
-        errno_ = errno;
+        kept_errno_ = errno_;
         return status() == 0;
     }
 
     Word finish() const {
-        errno = errno_;
+        errno_ = kept_errno_;
         return result_;
     }
 
@@ -109,7 +109,8 @@ private:
     const Route& route_;
     void* target_;
     Word result_ = 0;
-    int errno_ = errno;
+    int& errno_ = errno;  // finding it takes a call
+    int kept_errno_ = errno_;
     CallFacts facts_;
 };
 

@@ -54,7 +54,7 @@ Interpreter find_interpreter() {
     return found;
 }
 
-[[gnu::noinline]] void store_interpreter() {
+[[gnu::cold, gnu::noinline]] void store_interpreter() {
     const Interpreter found = find_interpreter();
     if (int expected = unknown; state.compare_exchange_strong(expected, being_stored)) {
         interpreter = found;
@@ -64,7 +64,7 @@ Interpreter find_interpreter() {
     for (int tries = 0; tries < 1000 && state.load(std::memory_order_acquire) != known; ++tries) sched_yield();
 }
 
-[[gnu::noinline]] void record_version() {
+[[gnu::cold, gnu::noinline]] void record_version() {
     store(the_record().header.python_version,
           failure_arena().intern(interpreter.version, std::strcspn(interpreter.version, " ")));
 }

@@ -42,7 +42,7 @@ bool find_functions(DriverApi& found) {
     return complete;
 }
 
-[[gnu::noinline]] const DriverApi* load_driver_api() {
+[[gnu::cold, gnu::noinline]] const DriverApi* load_driver_api() {
     DriverApi found{};
     if (!find_functions(found)) return nullptr;
     const std::lock_guard guard(lock);

@@ -33,7 +33,7 @@ Word image_of(Word handle) {
     return info != nullptr ? load(info->image) : 0;
 }
 
-const char* ask_driver_for_name(Word handle) {
+[[gnu::noinline]] const char* ask_driver_for_name(Word handle) {
     const DriverApi* driver = driver_api();
     if (driver == nullptr || driver->function_name == nullptr || driver->kernel_name == nullptr) return nullptr;
     const char* name = nullptr;
@@ -46,6 +46,17 @@ const char* ask_driver_for_name(Word handle) {
 WaitsFor waits_for(std::string_view name) {
     if (is_collective(name)) return WaitsFor::peers;
     return is_gate_kernel(name) ? WaitsFor::host : WaitsFor::nothing;
+}
+
+[[gnu::cold, gnu::noinline]] Ref note_first_use(HandleInfo& kernel) {
+    const char* name = load(kernel.name);
+    if (name == nullptr) return 0;
+    store(kernel.scan_plan, plan_value_scan(name));
+    store(kernel.pointer_plan, plan_pointers(name));
+    store(kernel.waits_for, waits_for(name));
+    const Ref ref = history_arena().text(name);
+    set_recorded(kernel, ref);
+    return ref;
 }
 
 // A CUfunction comes from a module, and a CUkernel from a library or from the runtime.
@@ -103,21 +114,14 @@ HandleInfo* find_kernel(Word handle, Library library) {
     return library == Library::driver && handle != 0 ? kernel_named(ask_driver_for_name(handle)) : nullptr;
 }
 
-HandleInfo* kernel_named(const char* name) {
+[[gnu::noinline]] HandleInfo* kernel_named(const char* name) {
     const char* kept = keep_name(name);
     return kept != nullptr ? &find_or_define_handle(word_of(kept), kept) : nullptr;
 }
 
 Ref record_name(HandleInfo& kernel) {
-    Ref ref = recorded(kernel);
-    if (const char* name = load(kernel.name); ref == 0 && name != nullptr) {
-        store(kernel.scan_plan, plan_value_scan(name));
-        store(kernel.pointer_plan, plan_pointers(name));
-        store(kernel.waits_for, waits_for(name));
-        ref = history_arena().text(name);
-        set_recorded(kernel, ref);
-    }
-    return ref;
+    const Ref ref = recorded(kernel);
+    return ref != 0 ? ref : note_first_use(kernel);
 }
 
 void attribute_to_kernel(CallFacts& facts, HandleInfo* kernel) {

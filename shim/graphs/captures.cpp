@@ -45,7 +45,7 @@ void release(Capture& capture) {
 
 }  // namespace
 
-void add_to_capture(Word id, Ref kernel, WaitsFor waits_for) {
+[[gnu::noinline]] void add_to_capture(Word id, Ref kernel, WaitsFor waits_for) {
     const record::CapturedKernel added{kernel, current_site(history_arena())};
     const std::lock_guard guard(lock);
     Capture* capture = find_capture(&Capture::id, id);

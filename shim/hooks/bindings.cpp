@@ -95,7 +95,17 @@ void set_target(Word binding, void* target) {
 #endif
 }
 
-void* resolve_export(Word binding, const void* caller) {
+[[gnu::cold, gnu::noinline]] void route_export(Word binding) {
+    Binding& entry = bindings[binding];
+    const Function& function = export_at(binding).function;
+    const std::lock_guard guard(lock);
+    if (!entry.has_route) entry.route = make_route(function, {.per_thread_stream = function.has_per_thread_suffix()});
+    store(entry.has_route, true);
+}
+
+[[gnu::noinline]] void* resolve_export(Word binding, const void* caller) {
+    const KeepErrno keep_errno;
+    route_of(binding);
     const Word key = mix(mix(binding, word_of(caller)), load(unload_count));
     if (const Word known = local_targets.find(key)) return reinterpret_cast<void*>(known);
 
@@ -133,24 +143,13 @@ void* hook_for(const Function& function, void* target, Lookup lookup) {
 }
 
 const Route& route_of(Word binding) {
-    Binding& entry = bindings[binding];
-    if (!load(entry.has_route)) {
-        const Function& function = export_at(binding).function;
-        const std::lock_guard guard(lock);
-        if (!entry.has_route) {
-            entry.route = make_route(function, {.per_thread_stream = function.has_per_thread_suffix()});
-        }
-        store(entry.has_route, true);
-    }
-    return entry.route;
+    if (!load(bindings[binding].has_route)) route_export(binding);
+    return bindings[binding].route;
 }
 
 void* target_of(Word binding, const void* caller) {
     void* target = load(bindings[binding].target);
-    if (target != nullptr || binding >= export_count) return target;
-    const KeepErrno keep_errno;
-    route_of(binding);
-    return resolve_export(binding, caller);
+    return target != nullptr || binding >= export_count ? target : resolve_export(binding, caller);
 }
 
 void* target_of_hook(const void* address, const void* caller) {

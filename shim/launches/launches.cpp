@@ -19,7 +19,8 @@ thread_local ThreadState thread_state;
 // By library: whether its launches have been seen again at a lower layer, where they are then handled.
 std::array<bool, 8> is_seen_beneath;
 
-void launch_in_driver(Call& call, const LaunchRequest& request, Ref name) {
+// One stretch of code, which the program's own work between launches evicts less of. What is rare is `noinline`.
+[[gnu::flatten, gnu::noinline]] void launch_in_driver(Call& call, const LaunchRequest& request, Ref name) {
     TrackedLaunch tracked(call, request, name);
     tracked.before_call();
     call.forward();
@@ -49,15 +50,17 @@ void identify(Call& call, LaunchRequest& request) {
     call.facts().is_launch = uses_cuda_codes(call.library());
 }
 
-// Where launches have been seen again at a lower layer, this one need not know them unless something is amiss.
-void pass_launch_down(Call& call, LaunchRequest& request) {
-    const bool is_handled = forward_from_above(call, request);
-    if (is_handled && call.status() == 0) return;
+[[gnu::cold, gnu::noinline]] void track_afterwards(Call& call, LaunchRequest& request) {
     identify(call, request);
     if (call.status() == 0) TrackedLaunch(call, request, call.facts().kernel).after_call();
 }
 
-void launch_above_driver(Call& call, const LaunchRequest& request, Ref name) {
+// Where launches have been seen again at a lower layer, this one need not know them unless something is amiss.
+void pass_launch_down(Call& call, LaunchRequest& request) {
+    if (!forward_from_above(call, request) || call.status() != 0) track_afterwards(call, request);
+}
+
+[[gnu::noinline]] void launch_above_driver(Call& call, const LaunchRequest& request, Ref name) {
     record_devices();
     TrackedLaunch tracked(call, request, name);
     tracked.before_call();
@@ -78,7 +81,7 @@ void on_untracked_work(Call& call) {
     if (call.forward()) note_work_succeeded();
 }
 
-void launch(Call& call, LaunchRequest request) {
+[[gnu::flatten]] void launch(Call& call, LaunchRequest&& request) {
     if (request.kind == record::Work::copy) {
         const bool is_tracked_here = !has_fault() && !thread_state.is_tracked_above;
         is_tracked_here ? launch_in_driver(call, request, record_name(*request.work)) : on_untracked_work(call);

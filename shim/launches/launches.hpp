@@ -7,7 +7,7 @@
 namespace cudiag::shim {
 
 // Forwards the call. In `sync` mode it returns a fault that its own wait found.
-void launch(Call& call, LaunchRequest request);
+void launch(Call& call, LaunchRequest&& request);
 
 // For work that takes no place in the history.
 void on_untracked_work(Call& call);

@@ -72,7 +72,7 @@ int Localizer::make_way(const CheckedTensors* checked, record::Launch& launch, W
 
 // NCCL starts the work that its kernels wait for only after their launch has returned, and its helper threads make
 // copies meanwhile. So neither waits for anything that came before.
-int Localizer::wait_for_earlier_work(bool checks_values) {
+[[gnu::noinline]] int Localizer::wait_for_earlier_work(bool checks_values) {
     const bool may_wait = work_.waits_for != WaitsFor::peers && work_.kind != record::Work::copy;
     int status = may_wait ? wait_for_other_streams() : 0;
     const bool is_unknown = slot_of(stream_) == record::overflow_stream;
@@ -124,7 +124,7 @@ void Localizer::give_up(record::Stream& stream, record::Lapses why) {
 }
 
 // Returns whether a copy was queued.
-bool Localizer::read_values(const CheckedTensors& checked, record::Launch& launch, Word number) {
+[[gnu::noinline]] bool Localizer::read_values(const CheckedTensors& checked, record::Launch& launch, Word number) {
     const bool is_empty = settings().mode == Mode::sync && !is_behind_work_;
     const bool has_room = settings().mode == Mode::async || !has_long_queue(stream_);
     const bool can_stage = no_markers_ == 0 && (lapses_ & lapse::capture) == 0 && has_room;
@@ -139,7 +139,7 @@ bool Localizer::read_values(const CheckedTensors& checked, record::Launch& launc
     return !is_empty && can_stage && checked.count != 0;
 }
 
-bool Localizer::add_fence_ahead() {
+[[gnu::noinline]] bool Localizer::add_fence_ahead() {
     Word ticket = 0;
     if (no_markers_ == 0 && (lapses_ & lapse::capture) == 0) lapses_ |= add_fence(stream_, ticket);
     if (ticket == 0) return false;
@@ -192,7 +192,7 @@ int Localizer::follow_up(bool is_done) {
     return 0;
 }
 
-int Localizer::wait_for_it() {
+[[gnu::noinline]] int Localizer::wait_for_it() {
     if (work_.waits_for == WaitsFor::peers) return status::not_ready;
     if (work_.waits_for == WaitsFor::host) give_up(stream_, lapse::gate);
     const bool is_doubted = work_.waits_for == WaitsFor::perhaps_host && no_markers_ == 0;

@@ -32,7 +32,7 @@ inline bool is_pinned(Word address) {
 }
 
 // One warp that is handed pinned memory is how benchmarks hold a stream until the host has filled it.
-inline bool looks_like_a_gate(const LaunchRequest& request, std::uint16_t pointers) {
+[[gnu::noinline]] inline bool looks_like_a_gate(const LaunchRequest& request, std::uint16_t pointers) {
     constexpr std::array<std::uint32_t, 3> one{1, 1, 1};
     constexpr std::uint32_t warp = 32;
     const auto& [grid, block, shared_bytes] = request.shape;

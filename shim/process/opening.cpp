@@ -50,7 +50,9 @@ void write_contents(record::Contents& contents) {
     contents.magic = record::magic;
 }
 
-void begin_record() {
+[[gnu::cold, gnu::noinline]] void begin_record() {
+    const std::lock_guard guard(lock);
+    if (existing_record() != nullptr || turned_off) return;
     if (!create_record()) {
         say(FMT_COMPILE("there is no memory for a record, so this process is not watched"));
         store(turned_off, true);
@@ -68,10 +70,7 @@ void begin_record() {
 }  // namespace
 
 record::Record* open_record() {
-    if (record::Record* record = existing_record()) return record;
-    if (load(turned_off)) return nullptr;
-    const std::lock_guard guard(lock);
-    if (existing_record() == nullptr && !turned_off) begin_record();
+    if (existing_record() == nullptr && !load(turned_off)) begin_record();
     return existing_record();
 }
 

@@ -45,7 +45,7 @@ bool has_open_waits(std::uint16_t slot) { return load(by_stream[slot].newest) !=
 
 }  // namespace
 
-void note_completed(record::Stream& stream, Word ticket) {
+[[gnu::noinline]] void note_completed(record::Stream& stream, Word ticket) {
     const std::uint16_t slot = slot_of(stream);
     if (slot == record::overflow_stream || has_fault()) return;
     raise_to(stream.completed, ticket);
@@ -79,7 +79,7 @@ void abandon_work(record::Stream& stream) {
     if (!has_fault()) raise_to(stream.completed, load(stream.enqueued));
 }
 
-void ImplicitOrder::find_sources(record::Stream& stream) {
+[[gnu::noinline]] void ImplicitOrder::find_sources(record::Stream& stream) {
     const auto consider = [&](record::Stream& source, Word followed) {
         const Word ticket = load(source.enqueued);
         if (ticket > std::max(followed, load(source.completed)) && count_ < sources_.size())
@@ -99,7 +99,7 @@ void ImplicitOrder::find_sources(record::Stream& stream) {
     }
 }
 
-void ImplicitOrder::follow(record::Stream& stream, Word ticket) {
+[[gnu::noinline]] void ImplicitOrder::follow(record::Stream& stream, Word ticket) {
     StreamState& own = state_of(stream);
     for (const Point& source : std::span(sources_).first(count_)) {
         note_wait(stream, ticket, source);

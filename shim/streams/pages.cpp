@@ -59,7 +59,7 @@ record::Lapses find_pages(Word context, ContextPages*& found) {
 
 }  // namespace
 
-record::Lapses attach_pages(record::Stream& stream) {
+[[gnu::cold, gnu::noinline]] record::Lapses attach_pages(record::Stream& stream) {
     ContextPages* pages = nullptr;
     const record::Lapses lapses = find_pages(load(stream.context), pages);
     store(state_of(stream).pages, pages);
@@ -72,7 +72,7 @@ void pin_pages_early() {
     if (const Word context = current_context()) find_pages(context, pages);
 }
 
-record::Lapses note_markers_refused(int status) {
+[[gnu::cold, gnu::noinline]] record::Lapses note_markers_refused(int status) {
     discard_driver_log();
     if (is_sticky(status)) return 0;  // nothing more will run anyway
     store(the_record().header.markers_failed, 1);

@@ -84,7 +84,7 @@ record::Stream& add_stream(const Identity& identity) {
     return *stream;
 }
 
-[[gnu::noinline]] record::Stream& open_new_stream(Word context, Word handle) {
+[[gnu::cold, gnu::noinline]] record::Stream& open_new_stream(Word context, Word handle) {
     Identity identity{context, handle, current_device(), 0};
     bool is_blocking = handle == Call::per_thread_stream;
     // A copy or a wait may name a stream of another context.

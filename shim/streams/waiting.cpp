@@ -82,7 +82,7 @@ int poll_other(record::Stream& other, Word own_handle) {
 
 }  // namespace
 
-int poll_stream(Word handle) {
+[[gnu::noinline]] int poll_stream(Word handle) {
     return without_disturbing_captures(handle, [&](const DriverApi& driver) { return driver.query_stream(handle); });
 }
 
