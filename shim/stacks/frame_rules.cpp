@@ -1,6 +1,7 @@
 #include "stacks/frame_rules.hpp"
 
-#if defined(__x86_64__)
+// The macro is for measuring the shim without this file: see docs/performance.md.
+#if defined(__x86_64__) && !defined(CUDIAG_LIBUNWIND_ONLY)
 
 #include <pthread.h>
 
