@@ -62,7 +62,7 @@ shim_layer(devices USES base record calls stacks driver streams memory)
 shim_layer(launches USES base record calls cpython stacks arguments frameworks driver streams graphs devices)
 shim_layer(failures USES base loader calls cpython stacks process driver streams memory graphs devices)
 shim_layer(nccl USES loader record calls stacks process driver streams failures)
-shim_layer(hooks USES base loader record calls stacks driver streams memory graphs devices launches failures nccl)
+shim_layer(hooks USES base loader calls stacks driver streams memory graphs devices launches failures nccl)
 target_sources(shim_hooks PRIVATE ${trampoline})
 
 set_target_properties(shim PROPERTIES OUTPUT_NAME cudiag)

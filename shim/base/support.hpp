@@ -59,7 +59,7 @@ T* map_zeroed(std::size_t bytes = sizeof(T)) {
 }
 
 // Differs between a parent and its forked child, so that what the parent held or cached counts for nothing there.
-inline constinit std::uint32_t process_generation = 1;
+inline constinit std::atomic<std::uint32_t> process_generation = 1;
 
 // Held for short, rare work only. It is free in a forked child, since the holder may not have come along.
 class SpinLock {

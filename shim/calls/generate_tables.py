@@ -53,7 +53,7 @@ def main(table: Path, output: Path) -> None:
         "versions.inc": ['{""},', *(f'{{"{version}"}},' for version in versions[1:])],
         "stubs.inc": stubs,
         "counts.h": [f"#define CUDIAG_EXPORT_COUNT {len(exports)}", "#define CUDIAG_SPARE_COUNT 4096"],
-        "versions.map": [f"{UNVERSIONED} {{ local: _ZSt*; }};", *(f"{version} {{}};" for version in versions[1:])],
+        "versions.map": [f"{UNVERSIONED} {{ local: _Z*; }};", *(f"{version} {{}};" for version in versions[1:])],
     }
     output.mkdir(parents=True, exist_ok=True)
     for name, lines in files.items():
