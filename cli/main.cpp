@@ -1,22 +1,85 @@
 #include <fmt/format.h>
-
 #include <CLI/CLI.hpp>
 
-#include "analyzers/text.hpp"
-#include "cli/manual/help.hpp"
-#include "cli/manual/spelling.hpp"
-#include "cli/terminal/output.hpp"
+#include <algorithm>
+
+#include "cli/commands/command.hpp"
+#include "support/system/programs.hpp"
+#include "support/system/terminal.hpp"
+#include "support/text/text.hpp"
 
 namespace cudiag {
 namespace {
 
 constexpr int bad_usage = 2;
+constexpr std::size_t page_width = 80, option_column = 26, command_column = 14;
 
-using Words = std::vector<std::string>;
+// CLI11 indents the lines of a description, but before 2.5 it does not break them.
+std::string wrapped(std::string text, std::size_t indent) {
+    for (std::size_t start = 0; indent + text.size() - start > page_width;) {
+        const std::size_t space = text.rfind(' ', start + page_width - indent);
+        if (space == std::string::npos || space < start) break;
+        text[space] = '\n';
+        start = space + 1;
+    }
+    return text;
+}
 
+int print_help(CLI::App& parser, const Words& examples, std::size_t column) {
+    parser.get_formatter()->column_width(column);
+    print(std::string(trim(parser.help())) + (examples.empty() ? "" : "\n\nExamples:\n  ") + join(examples, "\n  ") +
+          "\n");
+    return 0;
+}
+
+int print_general_help() {
+    CLI::App parser(fmt::format("cudiag {}.\n", tagline), "cudiag");
+    parser.set_help_flag("-h,--help", "Show this; after a command, show its options and examples");
+    parser.add_flag("--version")->description("Show the version");
+    for (const Command& command : public_commands())
+        parser.add_subcommand(command.name, wrapped(command.summary, command_column))->group("Commands");
+    parser.require_subcommand(1)->get_formatter()->label("SUBCOMMAND", "COMMAND");
+    return print_help(parser, first_examples, command_column);
+}
+
+// Letters added, dropped or changed, and neighbours swapped.
+std::size_t slips_between(const std::string& one, const std::string& other) {
+    std::vector<std::vector<std::size_t>> slips(one.size() + 1, std::vector<std::size_t>(other.size() + 1));
+    for (std::size_t i = 0; i <= one.size(); ++i) {
+        for (std::size_t j = 0; j <= other.size(); ++j) {
+            if (i == 0 || j == 0) {
+                slips[i][j] = i + j;
+                continue;
+            }
+            const std::size_t change = one[i - 1] == other[j - 1] ? 0 : 1;
+            slips[i][j] = std::min({slips[i - 1][j] + 1, slips[i][j - 1] + 1, slips[i - 1][j - 1] + change});
+            const bool are_swapped = i > 1 && j > 1 && one[i - 1] == other[j - 2] && one[i - 2] == other[j - 1];
+            if (are_swapped) slips[i][j] = std::min(slips[i][j], slips[i - 2][j - 2] + 1);
+        }
+    }
+    return slips.back().back();
+}
+
+std::string essence(const std::string& word) {
+    return lowered(word.substr(std::min(word.size(), word.find_first_not_of('-'))));
+}
+
+// Names the one of `known` that `word` is most likely a slip for. Empty if none is near enough.
 std::string suggestion(const std::string& word, const Words& known) {
-    const auto nearest = nearest_word(word, known);
-    return nearest ? "; did you mean " + *nearest + "?" : "";
+    constexpr std::size_t shortest_abbreviation = 3;
+    const std::string typed = essence(word);
+    std::string nearest;
+    std::size_t fewest = typed.size() > 4 ? 3 : 2;
+    for (const std::string& candidate : known) {
+        const std::string meant = essence(candidate);
+        const bool is_abbreviated = typed.size() >= shortest_abbreviation && meant.starts_with(typed) && meant != typed;
+        const std::size_t slips = is_abbreviated ? 1 : slips_between(typed, meant);
+        if (slips < fewest) {
+            fewest = slips;
+            nearest = candidate;
+        }
+    }
+    return nearest.empty() ? "" : "; did you mean " + nearest + "?";
 }
 
 void add_option(CLI::App& parser, const Option& option) {
@@ -29,11 +92,14 @@ void add_option(CLI::App& parser, const Option& option) {
             }
         },
         option.value);
+    added->description(wrapped(option.help, option_column));
+    if (option.takes_value())
+        added->type_name(option.is_positional() && option.choices.empty() ? "" : value_name(option));
     if (!option.variable.empty()) added->envname(option.variable);
-    if (!is_positional(option)) added->allow_extra_args(false);
-    if (!is_positional(option) && !is_repeated(option)) added->take_last();
+    if (!option.is_positional()) added->allow_extra_args(false);
+    if (!option.is_positional() && !option.is_repeated()) added->take_last();
     if (option.choices.empty()) return;
-    added->required(is_positional(option));
+    added->required(option.is_positional());
     added->check([&option](const std::string& value) -> std::string {
         if (std::ranges::find(option.choices, value) != option.choices.end()) return "";
         throw UserError(fmt::format("{} must be one of {}, not '{}'{}", option.name, join(option.choices), value,
@@ -41,64 +107,49 @@ void add_option(CLI::App& parser, const Option& option) {
     });
 }
 
-Words take_trailing_command(Words& words, const CLI::App& parser) {
-    auto word = words.begin();
-    while (word != words.end() && word->starts_with('-') && *word != "--") {
-        const CLI::Option* option = parser.get_option_no_throw(*word++);
-        if (option != nullptr && option->get_expected_min() > 0 && word != words.end()) ++word;
-    }
-    Words command(word != words.end() && *word == "--" ? word + 1 : word, words.end());
-    words.erase(word, words.end());
-    return command;
-}
-
 std::string complaint_about_extra(const std::string& word, const Command& command) {
     Words options{"--help"};
     for (const Option& option : command.options) {
-        if (!is_positional(option)) options.push_back(option.name);
+        if (!option.is_positional()) options.push_back(option.name);
     }
     const std::string meant = suggestion(word.substr(0, word.find('=')), options);
     return fmt::format("{} does not take '{}'{}", command.name, word,
                        meant.empty() ? "; see cudiag " + command.name + " --help" : meant);
 }
 
-int run(const Command& command, Words words) {
-    CLI::App parser;
+// What CLI11 leaves over is the options that it does not know, and then the trailing command.
+int run(const Command& command, const Words& words) {
+    CLI::App parser(wrapped(command.summary, 0) + "\n", "cudiag " + command.name);
+    parser.set_help_flag("-h,--help", "Show this");
+    parser.prefix_command(command.trailing_command != nullptr);
     for (const Option& option : command.options) add_option(parser, option);
-    if (command.trailing_command != nullptr) *command.trailing_command = take_trailing_command(words, parser);
-    const auto last = std::ranges::find(command.options, words.empty() ? "" : words.back(), &Option::name);
-    if (last != command.options.end() && !is_positional(*last) && takes_value(*last))
-        throw UserError(fmt::format("{} needs a value: {}", last->name, usage_of(*last)));
     try {
-        std::ranges::reverse(words);  // as CLI11 wants them
-        parser.parse(words);
+        parser.parse(Words(words.rbegin(), words.rend()));
     } catch (const CLI::Success&) {
-        print(help_for(command));
-        return 0;
+        if (command.trailing_command != nullptr)
+            parser.add_option("COMMAND", *command.trailing_command, "The program and its arguments")->type_name("");
+        return print_help(parser, command.examples, option_column);
     } catch (const CLI::ParseError& error) {
+        const auto last = std::ranges::find(command.options, words.empty() ? "" : words.back(), &Option::name);
+        if (last != command.options.end() && !last->is_positional() && last->takes_value())
+            throw UserError(fmt::format("{} needs a value: {}", last->name, usage_of(*last)));
         Words extras = parser.remaining();
         std::erase(extras, "--");
-        if (!extras.empty()) throw UserError(complaint_about_extra(extras.front(), command));
+        if (!extras.empty() && !parser.get_prefix_command()) throw UserError(complaint_about_extra(extras[0], command));
         throw UserError(fmt::format("{}; usage: {}", error.what(), usage_of(command)));
     }
+    if (const Words rest = parser.remaining(); command.trailing_command != nullptr && !rest.empty()) {
+        if (rest[0] != "--" && rest[0].starts_with('-')) throw UserError(complaint_about_extra(rest[0], command));
+        command.trailing_command->assign(rest.begin() + (rest[0] == "--" ? 1 : 0), rest.end());
+    }
     return command.run();
-}
-
-bool is_program(const std::string& word) {
-    if (contains(word, "/")) return access(word.c_str(), X_OK) == 0;
-    return std::ranges::any_of(split(variable("PATH"), ':'),
-                               [&](const std::string& folder) { return is_file(fs::path(folder) / word); });
 }
 
 std::string advice_on_unknown_command(const Words& words) {
     Words known{"--help", "--version"};
     for (const Command& command : public_commands()) known.push_back(command.name);
     if (std::string meant = suggestion(words.front(), known); !meant.empty()) return meant;
-    if (is_program(words.front())) {
-        Words quoted;
-        std::ranges::transform(words, std::back_inserter(quoted), shell_quoted);
-        return "; to watch that program: cudiag run " + join(quoted, " ");
-    }
+    if (find_program(words.front())) return "; to watch that program: cudiag run " + command_line(words);
     if (!is_file(words.front())) return "; see cudiag --help";
     return words.front().ends_with(".py") ? "; to watch that script: cudiag run python " + shell_quoted(words.front())
                                           : "; to read that log: cudiag explain " + shell_quoted(words.front());
@@ -113,8 +164,7 @@ int dispatch(const Words& words) {
     }
     if (first == "--help" || first == "-h" || first == "help") {
         if (words.size() > 1 && words[1] != "help" && !words[1].starts_with('-')) return dispatch({words[1], "--help"});
-        print(general_help());
-        return 0;
+        return print_general_help();
     }
     const auto command = std::ranges::find(all_commands(), first, &Command::name);
     if (command == all_commands().end())

@@ -14,6 +14,7 @@ find_package(nlohmann_json QUIET)
 find_package(CLI11 QUIET)
 find_package(ZLIB QUIET)
 find_path(CUDIAG_TOML_INCLUDE toml++/toml.h)
+find_path(CUDIAG_RAPIDJSON_INCLUDE rapidjson/encodedstream.h)
 find_package(PkgConfig QUIET)
 if(PKG_CONFIG_FOUND)
     pkg_check_modules(re2 QUIET IMPORTED_TARGET re2)
@@ -37,6 +38,7 @@ require(nlohmann_json_FOUND nlohmann/json nlohmann-json3-dev json-devel nlohmann
 require(CLI11_FOUND CLI11 libcli11-dev cli11-devel cli11)
 require(ZLIB_FOUND zlib zlib1g-dev zlib-devel zlib)
 require(CUDIAG_TOML_INCLUDE toml++ libtomlplusplus-dev tomlplusplus-devel tomlplusplus)
+require(CUDIAG_RAPIDJSON_INCLUDE RapidJSON rapidjson-dev rapidjson-devel rapidjson)
 require(libdw_FOUND libdw libdw-dev elfutils-devel elfutils)
 require(libelf_FOUND libelf libelf-dev elfutils-libelf-devel elfutils)
 require(re2_FOUND RE2 libre2-dev re2-devel re2)
@@ -48,6 +50,13 @@ if(missing)
         "  conda install -c conda-forge${missing_conda}\n"
         "The release wheel and tarball need none of them; see docs/install.md.")
 endif()
+
+add_library(toml INTERFACE)
+target_include_directories(toml SYSTEM INTERFACE ${CUDIAG_TOML_INCLUDE})
+
+# RapidJSON's detector and converters. uchardet takes short UTF-8 for other encodings, and ICU is 35 MB.
+add_library(unicode INTERFACE)
+target_include_directories(unicode SYSTEM INTERFACE ${CUDIAG_RAPIDJSON_INCLUDE})
 
 # Some releases of re2.pc force an older C++ standard on their users.
 get_target_property(re2_options PkgConfig::re2 INTERFACE_COMPILE_OPTIONS)

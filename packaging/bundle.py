@@ -13,7 +13,7 @@ from typing import Any
 
 # Every system has these, by the manylinux policy. Only fmt and RE2 use its libstdc++, and an old one will do.
 SYSTEM_LIBRARY = re.compile(r"ld-linux|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so")
-COMPILED_IN = ["cli11", "nlohmann_json", "tomlplusplus"]
+COMPILED_IN = ["cli11", "nlohmann_json", "rapidjson", "tomlplusplus"]
 
 
 class Toolchain:

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import tomli
 
-CATALOGUE = Path(__file__).resolve().parents[1] / "analyzers/catalogue"
+CATALOGUE = Path(__file__).resolve().parents[1] / "analyzers"
 PREFACE = """\
 # Causes
 
-<!-- Written by scripts/write_causes.py from analyzers/catalogue. -->
+<!-- Written by scripts/write_causes.py from the catalogue in analyzers/. -->
 
 Each finding is headed by one of these ids, which never change. Where cudiag has measured a value or a limit, its fix
 is more exact than the general one here. [Evidence](evidence.md) says what is measured for each, and
@@ -25,7 +25,7 @@ def cell(sentence: str) -> str:
 
 
 def main() -> None:
-    text = "".join(file.read_text() for file in sorted(CATALOGUE.glob("*.toml")))
+    text = "".join(file.read_text() for file in sorted(CATALOGUE.glob("*/*.toml")))
     causes = tomli.loads(text)["cause"]
     rows = [f"| `{name}` | {cell(cause['meaning'])} | {cell(cause['fix'])} |" for name, cause in sorted(causes.items())]
     print(PREFACE + "\n".join(rows))

@@ -24,7 +24,7 @@
 #include "process/opening.hpp"
 #include "stacks/native_stack.hpp"
 #include "streams/capture_gate.hpp"
-#include "streams/pages.hpp"
+#include "streams/markers.hpp"
 #include "streams/staged_values.hpp"
 #include "streams/streams.hpp"
 

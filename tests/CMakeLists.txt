@@ -4,7 +4,7 @@ find_package(GTest REQUIRED)
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE cli GTest::gmock GTest::gtest_main)
-cudiag_compile_by_folder(unit_tests)
+target_precompile_headers(unit_tests PRIVATE <gmock/gmock.h>)
 set_property(SOURCE unit/launch_numbers_test.cpp PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/shim)
 
 add_custom_target(fuzzers)

@@ -6,10 +6,10 @@
 #include <csignal>
 #include <map>
 
-#include "analyzers/cluster.hpp"
-#include "analyzers/draft.hpp"
+#include "analyzers/collectives/collectives.hpp"
+#include "analyzers/common/draft.hpp"
 #include "analyzers/job/waits.hpp"
-#include "analyzers/text.hpp"
+#include "names/symbols.hpp"
 
 namespace cudiag {
 namespace {
@@ -96,15 +96,26 @@ void describe_culprit(Draft& draft, const Wait& wait) {
     draft.fact("last_enqueued", culprit.communicator->enqueued).fact("last_completed", culprit.communicator->completed);
 }
 
-std::string story_of(const Wait& wait) {
+// Keys of the catalogue.
+struct Wording {
+    const char* summary;
+    const char* fix;
+};
+
+Wording wording_of(const Wait& wait) {
     switch (wait.kind) {
-        case Kind::diverged: return "diverged";
-        case Kind::behind: return is_dead(wait) ? "dead" : "behind";
-        case Kind::transfer: return "transfer";
-        case Kind::absent: return "absent";
+        case Kind::diverged: {
+            const bool is_same_call = wait.culprits[0].collective->operation == wait.waiters[0].collective->operation;
+            return {is_same_call ? "summary_sizes" : "summary_diverged", "fix_diverged"};
+        }
+        case Kind::behind:
+            if (is_dead(wait)) return {"summary_dead", wait.is_cycle ? "fix" : "fix_dead"};
+            return {"summary_behind", wait.is_cycle ? "fix" : "fix_behind"};
+        case Kind::transfer: return {"summary_transfer", "fix_transfer"};
+        case Kind::absent: return {"summary_absent", "fix_absent"};
         case Kind::all_joined: break;
     }
-    return "all_joined";
+    return {"summary_all_joined", "fix_all_joined"};
 }
 
 // Its facts, summary and place.
@@ -130,8 +141,7 @@ void state_hang(Draft& draft, const Wait& wait) {
         draft.set("other", describe(other)).set("other_elements", other.elements).set("elements", collective.elements);
         if (other.operation == collective.operation) draft.evidence("sizes");
     }
-    draft.summary(wait.kind == Kind::diverged && !draft.finding().evidence.empty() ? "summary_sizes"
-                                                                                   : "summary_" + story_of(wait));
+    draft.summary(wording_of(wait).summary);
 }
 
 JobFinding describe_hang(const Wait& wait, Confidence confidence) {
@@ -149,7 +159,7 @@ JobFinding describe_hang(const Wait& wait, Confidence confidence) {
     const bool is_sure = confidence != Confidence::possible || std::ranges::any_of(wait.waiters, is_stuck);
     if (waited >= shortest_hang_ms) draft.evidence(is_sure ? "waited" : "may_be_slow");
 
-    draft.fix(wait.is_cycle && wait.kind == Kind::behind ? "fix" : "fix_" + story_of(wait));
+    draft.fix(wording_of(wait).fix);
     if (wait.kind == Kind::behind && culprits[0]->is_alive()) {
         const bool is_python = collective.place && collective.place->binary.empty();
         draft.set("tool", is_python ? "py-spy dump --pid" : "gdb -batch -ex bt -p").fix("fix_stack");

@@ -3,14 +3,18 @@
 #include <algorithm>
 #include <set>
 
-#include "analyzers/archs.hpp"
-#include "analyzers/draft.hpp"
-#include "analyzers/text.hpp"
+#include "analyzers/common/catalogue.hpp"
+#include "analyzers/common/draft.hpp"
+#include "names/archs.hpp"
+#include "support/text/pattern.hpp"
+#include "support/text/text.hpp"
 
 namespace cudiag {
 namespace {
 
 using Names = std::set<std::string>;
+
+constexpr std::size_t most_hosts_named = 4;
 
 struct Node {
     Names gpus, drivers;
@@ -72,27 +76,19 @@ bool are_apart(const Names& one, const Names& other) {
 
 std::string listed(const Names& names) { return join(std::vector(names.begin(), names.end()), " or "); }
 
-std::string listed(const std::vector<std::string>& hosts) {
-    constexpr std::size_t most_named = 4;
-    if (hosts.size() <= most_named) return join(hosts);
-    return join(std::span(hosts).first(most_named)) + " and " + std::to_string(hosts.size() - most_named) + " more";
-}
-
-std::string limit_of_binary(Draft& words, const std::vector<std::string>& targets, const std::set<int>& failed) {
+std::string limit_of_binary(const std::vector<std::string>& targets, const std::set<int>& failed) {
     if (targets.empty() || failed.empty()) return "";
     const auto [oldest, newest] = std::ranges::minmax(targets, {}, arch_number);
     const auto sm = [](const std::string& target) { return "sm_" + std::to_string(arch_number(target)); };
-    if (*failed.begin() > arch_number(newest)) return words.set("arch", sm(newest)).sentence("nodes.stops_at");
-    if (*failed.rbegin() < arch_number(oldest)) return words.set("arch", sm(oldest)).sentence("nodes.starts_at");
+    if (*failed.begin() > arch_number(newest)) return sentence("nodes.stops_at", {{"arch", sm(newest)}});
+    if (*failed.rbegin() < arch_number(oldest)) return sentence("nodes.starts_at", {{"arch", sm(oldest)}});
     return "";
 }
 
 // These go into a script as they are.
 bool is_plain(const std::string& name) {
-    const auto is_allowed = [](unsigned char letter) {
-        return std::isalnum(letter) != 0 || letter == '-' || letter == '_' || letter == '.';
-    };
-    return !name.empty() && std::ranges::all_of(name, is_allowed);
+    static const Pattern plain(R"([\w.-]+)");
+    return plain.is_all_of(name);
 }
 
 // Schedulers mostly know a node without its domain.
@@ -153,10 +149,10 @@ std::vector<std::string> directives_for(const Side& failed, const Side& ran, con
 }  // namespace
 
 std::optional<NodeComparison> compare_nodes(const Members& members, const NodeQuestion& question) {
-    Draft words("unknown", Confidence::possible);
-    const auto is_listed_as = [&](const std::string& list) {
-        return contains(" " + words.sentence("nodes." + list) + " ", " " + question.cause + " ");
-    };
+    // A newer cudiag may have written the report.
+    const auto known = catalogue().causes.find(question.cause);
+    const Cause& cause = known != catalogue().causes.end() ? known->second : catalogue().causes.at("unknown");
+    const bool is_broken = cause.node == Cause::Node::broken;
     Side failed;
     Side ran;
     bool is_mixed = false;  // a node where some failed and some ran
@@ -164,28 +160,45 @@ std::optional<NodeComparison> compare_nodes(const Members& members, const NodeQu
         if (node.has_failed || node.has_run) (node.has_failed ? failed : ran).add(host, node);
         is_mixed = is_mixed || (node.has_failed && node.has_run);
     }
-    if (failed.hosts.empty() || is_listed_as("unrelated") || (ran.hosts.empty() && !is_listed_as("broken")))
+    if (failed.hosts.empty() || cause.node == Cause::Node::unrelated || (ran.hosts.empty() && !is_broken))
         return std::nullopt;
     const bool by_gpu = !is_mixed && failed.knows_gpus && ran.knows_gpus && are_apart(failed.gpus, ran.gpus);
     const bool by_driver =
         !is_mixed && failed.knows_drivers && ran.knows_drivers && are_apart(failed.drivers, ran.drivers);
-    if (!by_gpu && !by_driver && !is_listed_as("broken") && !is_listed_as("differing")) return std::nullopt;
+    if (!by_gpu && !by_driver && cause.node == Cause::Node::undecided) return std::nullopt;
 
-    NodeComparison comparison{failed.hosts, ran.hosts, "", directives_for(failed, ran, members, question)};
+    NodeComparison comparison{
+        question.cause, {failed.hosts}, {ran.hosts}, "", directives_for(failed, ran, members, question)};
     if (ran.hosts.empty()) return comparison.directives.empty() ? std::nullopt : std::optional(comparison);
-    const bool is_about_driver = contains_any(question.cause, {"driver", "ptx"});
-    if (by_driver && (is_about_driver || !by_gpu)) {
-        comparison.sentence =
-            words.set("failed", listed(failed.drivers)).set("ran", listed(ran.drivers)).sentence("nodes.by_driver");
-    } else if (by_gpu && !is_listed_as("broken")) {
-        comparison.sentence =
-            words.set("failed", listed(failed.gpus)).set("ran", listed(ran.gpus)).sentence("nodes.by_gpu");
+    std::string& summary = comparison.summary;
+    if (by_driver && (cause.turns_on_driver || !by_gpu)) {
+        summary = sentence("nodes.by_driver", {{"failed", listed(failed.drivers)}, {"ran", listed(ran.drivers)}});
+    } else if (by_gpu && !is_broken) {
+        summary = sentence("nodes.by_gpu", {{"failed", listed(failed.gpus)}, {"ran", listed(ran.gpus)}});
     } else {
-        comparison.sentence =
-            words.set("failed", listed(failed.hosts)).set("ran", listed(ran.hosts)).sentence("nodes.by_name");
+        summary = sentence("nodes.by_name", {{"failed", some_of(failed.hosts, most_hosts_named)},
+                                             {"ran", some_of(ran.hosts, most_hosts_named)}});
     }
-    comparison.sentence += limit_of_binary(words, question.binary_archs, failed.archs);
+    summary += limit_of_binary(question.binary_archs, failed.archs);
     return comparison;
+}
+
+void add_node_comparisons(Report& report, const Tally& tally, const SiteAdvice& site) {
+    Members members;
+    for (const Tally::Source& source : tally.sources()) members.push_back(&source.member);
+    std::set<std::string> compared;
+    for (Finding& finding : report.findings) {
+        // Neither a job that asked for no GPU nor a contained error is a reason to avoid the node.
+        if (finding.fact<bool>("job_has_gpu") == false || finding.fact<bool>("needs_reset") == false) continue;
+        if (!compared.insert(finding.cause).second) continue;
+        const auto archs = finding.fact<std::vector<std::string>>("binary_archs").value_or(std::vector<std::string>());
+        const auto comparison = compare_nodes(members, {finding.cause, archs, site.features});
+        if (!comparison) continue;
+        report.nodes.push_back(*comparison);
+        if (!comparison->summary.empty()) finding.evidence.push_back(comparison->summary);
+        if (!comparison->directives.empty())
+            finding.fixes.push_back(sentence("nodes.fix", {{"lines", join(comparison->directives, "\n")}}));
+    }
 }
 
 }  // namespace cudiag

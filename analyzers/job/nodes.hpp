@@ -4,14 +4,10 @@
 #include <map>
 
 #include "analyzers/job/ranks.hpp"
+#include "analyzers/job/tally.hpp"
+#include "cudiag/site_advice.hpp"
 
 namespace cudiag {
-
-struct NodeComparison {
-    std::vector<std::string> failed, ran;  // hosts
-    std::string sentence;                  // empty if no other node ran
-    std::vector<std::string> directives;   // lines for a batch script
-};
 
 struct NodeQuestion {
     std::string cause;
@@ -21,5 +17,8 @@ struct NodeQuestion {
 
 // The members may be those of several runs. Nothing unless the evidence ties the cause to nodes.
 std::optional<NodeComparison> compare_nodes(const Members& members, const NodeQuestion& question);
+
+// Adds `nodes`, and their comparison to the findings that it concerns.
+void add_node_comparisons(Report& report, const Tally& tally, const SiteAdvice& site);
 
 }  // namespace cudiag

@@ -1,21 +1,27 @@
-// How each rank of a job ended, with those that ended alike in one group.
+// The jobs in a tally, and how each of their ranks ended, with those that ended alike in one group.
 #pragma once
 
 #include "analyzers/job/hang.hpp"
+#include "analyzers/job/tally.hpp"
 
 namespace cudiag {
-
-struct RankGroup {
-    std::string kind;  // a key of [shared.job] in the catalogue
-    std::vector<int> ranks;
-    std::size_t count = 0;
-    std::string who, outcome;
-};
 
 // Those to blame come first. `hang` is null if the job has none.
 std::vector<RankGroup> group_ranks(const Members& job, const JobFinding* hang);
 
-// Counts collectives: a rank that failed earlier has enqueued fewer, whatever the clocks say.
-std::int64_t logical_time(const Member& member);
+// The processes of one job, and what they show together.
+struct JobView {
+    Members members;
+    std::optional<JobFinding> joint;
+    bool has_fatal_failure = false;
+};
+
+// By run, and by job id: one folder may be used again.
+using Jobs = std::map<std::pair<std::size_t, std::string>, JobView>;
+
+Jobs jobs_in(const Tally& tally);
+
+// Adds `jobs`, `hosts`, and a table of each job's ranks.
+void add_rank_groups(Report& report, const Jobs& jobs);
 
 }  // namespace cudiag

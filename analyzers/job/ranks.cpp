@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "analyzers/text.hpp"
+#include "support/text/text.hpp"
 
 namespace cudiag {
 namespace {
@@ -15,6 +15,17 @@ void put_in_order(std::vector<int>& ranks) {
 }
 
 }  // namespace
+
+std::int64_t logical_time(const Member& member) {
+    std::int64_t count = 0;
+    for (const Communicator& communicator : member.job.communicators) count += communicator.enqueued;
+    return count;
+}
+
+bool failed_sooner(const Member& one, const Member& other) {
+    return std::tuple(logical_time(one), one.printed_at, one.rank) <
+           std::tuple(logical_time(other), other.printed_at, other.rank);
+}
 
 std::string rank_list(std::vector<int> ranks) {
     put_in_order(ranks);

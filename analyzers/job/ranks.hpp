@@ -1,7 +1,5 @@
-// Names for sets of processes.
+// The order of a job's processes, and names for sets of them.
 #pragma once
-
-#include <span>
 
 #include "cudiag/evidence/job.hpp"
 
@@ -9,8 +7,11 @@ namespace cudiag {
 
 using Members = std::vector<const Member*>;
 
-// A larger size is taken to be damage.
-constexpr int largest_job = 1 << 20;
+// Counts collectives: a rank that failed earlier has enqueued fewer, whatever the clocks say.
+std::int64_t logical_time(const Member& member);
+
+// Of two that have failed: by logical time, then by the order of their lines in a log, then by rank.
+bool failed_sooner(const Member& one, const Member& other);
 
 std::string rank_list(std::vector<int> ranks);  // 0-1, 3-511
 std::string name_of(std::vector<int> ranks);    // "rank 2", "ranks 0-1, 3"

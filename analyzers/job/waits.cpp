@@ -5,7 +5,7 @@
 #include <set>
 #include <utility>
 
-#include "analyzers/cluster.hpp"
+#include "analyzers/collectives/collectives.hpp"
 
 namespace cudiag {
 namespace {
@@ -55,9 +55,8 @@ std::optional<Wait> divergence(const Participants& all) {
             return std::pair(version.second.size(), -version.second[0].communicator->rank);
         });
         Wait wait{Wait::Kind::diverged, usual->second};
-        for (auto version = versions.begin(); version != versions.end(); ++version) {
-            if (version != usual)
-                wait.culprits.insert(wait.culprits.end(), version->second.begin(), version->second.end());
+        for (const auto& [call, callers] : versions) {
+            if (call != usual->first) wait.culprits.insert(wait.culprits.end(), callers.begin(), callers.end());
         }
         return wait;
     }

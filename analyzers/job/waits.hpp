@@ -22,7 +22,8 @@ struct Wait {
     bool is_cycle = false;    // the culprits wait too
 };
 
-// The waits of a job; first the one that the others follow from.
+// The waits of a job; first the one that the others follow from. A member waits only if one of its communicator's
+// `latest` has not finished.
 std::vector<Wait> find_waits(const Members& job);
 
 // Members of one communicator that are on one GPU, if that communicator could not be made.

@@ -1,15 +1,19 @@
 #include "analyzers/log/analyze.hpp"
 
 #include <algorithm>
+#include <map>
+#include <ranges>
 #include <set>
 #include <span>
 
-#include "analyzers/log/codes.hpp"
-#include "analyzers/log/memory.hpp"
-#include "analyzers/log/ranks.hpp"
-#include "analyzers/log/versions.hpp"
-#include "analyzers/names.hpp"
-#include "analyzers/text.hpp"
+#include "analyzers/common/catalogue.hpp"
+#include "analyzers/log/first_fault.hpp"
+#include "analyzers/log/meanings.hpp"
+#include "analyzers/log/setting.hpp"
+#include "analyzers/memory/verdict.hpp"
+#include "names/statuses.hpp"
+#include "names/symbols.hpp"
+#include "support/text/text.hpp"
 
 namespace cudiag {
 namespace {
@@ -25,8 +29,6 @@ bool may_be_same_process(const Message& one, const Message& other) {
     return !one.rank || !other.rank || one.rank == other.rank;
 }
 
-bool surfaces_late(const Sign& sign) { return is_kernel_fault(*sign.message); }
-
 std::string kernel_of(const Message& message) {
     if (message.values.contains("kernel")) return base_name(message.values.at("kernel"));
     const std::string function = message.assertion ? message.assertion->function : "";
@@ -39,14 +41,14 @@ Values values_of(const Message& message) {
     if (!kernel.empty()) values["kernel"] = "`" + kernel + "`";
     if (!message.call.empty()) values["call"] = message.call;
     if (message.status) values["status"] = message.status->name;
-    const XidKind* kind = xid_of(message);
-    values["xid_meaning"] = kind != nullptr ? kind->meaning : log_sentence("xid_unknown");
+    const XidKind* kind = xid_kind(xid_in(message));
+    values["xid_meaning"] = kind != nullptr ? kind->meaning : sentence("log.xid_unknown");
     return values;
 }
 
 void add_facts(Finding& finding, const Message& message) {
     for (const auto& [name, value] : message.values) {
-        if (name == "kernel" || name.starts_with("arch")) continue;
+        if (name == "kernel" || name == "doubt" || name.starts_with("arch")) continue;
         const std::optional<std::int64_t> number = parse_integer(value);
         finding.facts.emplace(name, number ? Fact(*number) : Fact(value));
     }
@@ -62,15 +64,15 @@ void fold_assertions(Finding& finding, const Message& fault, const Story& story)
     }
     finding.facts["assertion"] = fault.assertion->condition;
     finding.facts["assertion_count"] = static_cast<std::int64_t>(count);
-    if (count > 1) finding.evidence.push_back(log_sentence("repeated", {{"count", std::to_string(count)}}));
+    if (count > 1) finding.evidence.push_back(sentence("log.repeated", {{"count", std::to_string(count)}}));
 }
 
 // The fault's own traceback, or else that of the first error that it brought on in the same process.
 const Sign& sign_with_site(const Finding& finding, const Sign& fault, const Story& story) {
-    const auto rank = finding.facts.find("rank");
+    const std::optional<int> rank = finding.origin.rank;
     const auto has_site = [&](const Sign& sign) {
         const Message& other = *sign.message;
-        const bool is_other_rank = other.rank && rank != finding.facts.end() && rank->second != Fact(*other.rank);
+        const bool is_other_rank = other.rank && rank && rank != other.rank;
         return other.site.user && is_failure(sign) && !is_other_rank;
     };
     const auto found = std::ranges::find_if(story.signs, has_site);
@@ -87,8 +89,6 @@ void place(Finding& finding, const Sign& fault, const Story& story) {
     origin.kernel = kernel_of(*fault.message);
     origin.only_surfaced = origin.site.user && is_echo && !is_in_kernel;
     origin.exact = !origin.only_surfaced && (origin.site.user || !origin.kernel.empty());
-    if (surfaces_late(fault) && !contains(join(finding.fixes), "`cudiag run "))
-        finding.fixes.push_back(log_sentence("find_line"));
 }
 
 // Another message may prove what the fault's own only suggests.
@@ -104,13 +104,13 @@ void corroborate(Finding& finding, const Sign& fault, const Story& story) {
 
 Consequence consequence_of(const Sign& sign, const Sign& fault) {
     const Message& message = *sign.message;
-    Consequence consequence{message.call.empty() ? log_sentence("some_call") : message.call,
-                            message.status.value_or(Status{.name = log_sentence("quoted", {{"text", message.quote}})}),
+    Consequence consequence{message.call.empty() ? sentence("log.some_call") : message.call,
+                            message.status.value_or(Status{.name = sentence("log.quoted", {{"text", message.quote}})}),
                             message.site.user, "", line_of(message)};
     if (message.rank && message.rank != fault.message->rank)
         consequence.remark += ", rank " + std::to_string(*message.rank);
     if (contains(consequence.status.name, "ALLOC_FAILED") && surfaces_late(fault))
-        consequence.remark += "; " + log_sentence("not_memory");
+        consequence.remark += "; " + sentence("not_memory");
     return consequence;
 }
 
@@ -131,31 +131,20 @@ void list_consequences(Finding& finding, const Sign& fault, const Story& story) 
         listed.push_back(&message);
         if (is_there(fault.message) && (!message.status || message.call.empty())) continue;  // it is quoted
         if (is_apart) {
-            finding.evidence.push_back(log_sentence("earlier_error", {{"line", line_of(message)}, {"kind", kind}}));
+            finding.evidence.push_back(sentence("log.earlier_error", {{"line", line_of(message)}, {"kind", kind}}));
         } else {
             finding.consequences.push_back(consequence_of(sign, fault));
         }
     }
 }
 
-std::vector<Finding> weigh_memory(const Sign& fault) {
-    const MemoryFigures& figures = *fault.message->memory;
-    std::vector<Finding> findings = weigh_memory_figures(figures);
-    findings.front().origin.device = figures.device;
-    // Without an account of the whole GPU, who holds the rest stays open.
-    if (!figures.total || (!figures.reserved && figures.requested <= figures.total)) {
-        findings.front().confidence = Confidence::likely;
-        findings.front().fixes.push_back(log_sentence("see_holders"));
-        findings.push_back(plain_finding("memory-held-elsewhere", Confidence::possible));
-    }
-    return findings;
-}
+bool is_judged_by_figures(const Sign& fault) { return fault.message->memory && fault.cause() == "out-of-memory"; }
 
-std::vector<Finding> rank_causes(const Sign& fault, const Setting& setting) {
+std::vector<Finding> rank_causes(const Sign& fault, const Evidence& evidence) {
     const Message& message = *fault.message;
-    if (message.memory && fault.cause() == "out-of-memory") return weigh_memory(fault);
+    if (is_judged_by_figures(fault)) return weigh_memory_figures(*message.memory);
     Meaning meaning = fault.meaning;
-    if (meaning.role == Role::symptom && !message.assertion && setting.build_cannot_know_gpu()) {
+    if (meaning.role == Role::symptom && !message.assertion && build_cannot_know_gpu(evidence)) {
         std::erase(meaning.causes, "missing-arch");
         meaning.causes.insert(meaning.causes.begin(), "missing-arch");
         meaning = {.causes = meaning.causes, .decide = meaning.decide};
@@ -163,31 +152,47 @@ std::vector<Finding> rank_causes(const Sign& fault, const Setting& setting) {
     return candidates_of(meaning, values_of(message));
 }
 
-std::vector<Finding> explain(const Sign& fault, const Story& story) {
-    const Setting setting(story);
-    std::vector<Finding> findings = rank_causes(fault, setting);
+std::vector<Finding> explain(const Sign& fault, const Story& story, const Evidence& evidence) {
+    const Output& output = *evidence.output;
+    std::vector<Finding> findings = rank_causes(fault, evidence);
     for (Finding& other : std::span(findings).subspan(1))
-        other.evidence.push_back(log_sentence("also_fits", {{"line", line_of(*fault.message)}}));
+        other.evidence.push_back(sentence("log.also_fits", {{"line", line_of(*fault.message)}}));
     Finding& first = findings.front();
     quote(first, *fault.message);
     std::ranges::rotate(first.evidence, first.evidence.end() - 1);
-    if (findings.size() == 1 && !fault.message->memory) corroborate(first, fault, story);
+    if (findings.size() == 1 && !fault.message->memory && fault.message->rule->name != diagnosis_rule)
+        corroborate(first, fault, story);
     if (fault.message->assertion) fold_assertions(first, *fault.message, story);
-    if (first.cause == "missing-arch") setting.describe_missing_arch(first);
-    if (first.cause == "driver-too-old" || first.cause == "ptx-too-new") setting.describe_old_driver(first);
-    if (contains(first.cause, "device") && !fault.message->assertion) setting.describe_visible_devices(first);
+    const bool is_settled = describe_setting(first, evidence);
+    if (catalogue().causes.at(first.cause).turns_on_visible_devices) cite(first, output, {"visible_devices"});
+    const bool is_open =
+        findings.size() > 1 && fault.meaning.decide.empty() && !is_judged_by_figures(fault) && !is_settled;
+    // Both steps are to run the program under cudiag.
+    if (output.is_given_log && (is_open || surfaces_late(fault)))
+        first.fixes.push_back(sentence(is_open ? "log.decide" : "log.find_line"));
     add_facts(first, *fault.message);
-    name_rank(first, fault, story);
+    name_rank(first, fault, story, output.ranks);
     place(first, fault, story);
     list_consequences(first, fault, story);
     return findings;
+}
+
+// The first diagnosis that cudiag printed in the text, unless one of them agrees with what was read from it.
+std::optional<Sign> overruling_diagnosis(const Story& story, const std::vector<Finding>& read) {
+    std::optional<Sign> first;
+    for (const Message* message : story.messages) {
+        const std::optional<Sign> printed = diagnosis_in(*message);
+        if (printed && !read.empty() && printed->cause() == read.front().cause) return std::nullopt;
+        if (!first) first = printed;
+    }
+    return first;
 }
 
 }  // namespace
 
 std::vector<Finding> candidates_of(const Meaning& meaning, const Values& values) {
     std::vector<Finding> findings;
-    for (const std::string& cause : std::span(meaning.causes).first(std::min(meaning.causes.size(), most_candidates))) {
+    for (const std::string& cause : meaning.causes | std::views::take(most_candidates)) {
         findings.push_back(findings.empty() ? plain_finding(cause, meaning.confidence, values)
                                             : plain_finding(cause, Confidence::possible));
     }
@@ -196,15 +201,12 @@ std::vector<Finding> candidates_of(const Meaning& meaning, const Values& values)
     first.summary = filled(meaning.says, values).value_or(first.summary);
     if (const auto why = filled(meaning.why, values)) first.evidence.push_back(*why);
     if (const auto fix = filled(meaning.fix, values)) first.fixes = {*fix};
-    if (!meaning.decide.empty()) {
-        first.fixes.push_back(meaning.decide);
-    } else if (findings.size() > 1) {
-        first.fixes.push_back(log_sentence("decide"));
-    }
+    if (!meaning.decide.empty()) first.fixes.push_back(meaning.decide);
     return findings;
 }
 
-std::vector<Finding> analyze_output(const Output& output) {
+std::vector<Finding> analyze_output(const Evidence& evidence) {
+    const Output& output = *evidence.output;
     std::vector<const Message*> all;
     std::map<std::string, std::vector<const Message*>> by_file;
     for (const Message& message : output.messages) {
@@ -213,8 +215,13 @@ std::vector<Finding> analyze_output(const Output& output) {
     }
     const Story whole(all);
     const Sign* fault = first_fault(whole, output.is_given_log);
+    std::vector<Finding> findings = fault != nullptr ? explain(*fault, whole, evidence) : std::vector<Finding>();
+    const std::optional<Sign> printed = output.is_given_log ? overruling_diagnosis(whole, findings) : std::nullopt;
+    if (printed) {
+        fault = &*printed;
+        findings = explain(*fault, whole, evidence);
+    }
     if (fault == nullptr) return {};
-    std::vector<Finding> findings = explain(*fault, whole);
 
     // Files are taken as one job's, but an error that the fault cannot account for is a problem of its own.
     for (const auto& [file, messages] : by_file) {
@@ -223,7 +230,7 @@ std::vector<Finding> analyze_output(const Output& output) {
         const Sign* own = first_fault(story, output.is_given_log);
         if (own == nullptr || own->meaning.role != Role::error) continue;
         const bool follows = accounts_for(*fault, *own) && (surfaces_late(*own) || !surfaces_late(*fault));
-        Finding finding = explain(*own, story).front();
+        Finding finding = explain(*own, story, evidence).front();
         const auto is_known = [&](const Finding& known) { return known.cause == finding.cause; };
         if (!follows && own->cause() != fault->cause() && std::ranges::none_of(findings, is_known))
             findings.push_back(std::move(finding));

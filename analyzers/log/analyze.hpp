@@ -1,14 +1,16 @@
 // Findings from text alone.
 #pragma once
 
-#include "analyzers/log/rules.hpp"
+#include <vector>
+
+#include "analyzers/common/draft.hpp"
 
 namespace cudiag {
 
-// Likeliest first. The rank and the host at fault are among the facts.
-std::vector<Finding> analyze_output(const Output& output);
+// Likeliest first. The evidence must have an output.
+std::vector<Finding> analyze_output(const Evidence& evidence);
 
 // A meaning's candidates, in the catalogue's words.
-std::vector<Finding> candidates_of(const Meaning& meaning, const std::map<std::string, std::string>& values);
+std::vector<Finding> candidates_of(const Meaning& meaning, const Values& values);
 
 }  // namespace cudiag

@@ -1,5 +1,7 @@
-// Which of a text's messages is the fault, and which only follow from it.
+// Which of a text's messages is the fault, which only follow from it, and which rank it is of.
 #pragma once
+
+#include <vector>
 
 #include "analyzers/log/meanings.hpp"
 
@@ -20,5 +22,8 @@ bool accounts_for(const Sign& sign, const Sign& other);
 
 // Exceptions that no rule ties to CUDA.
 std::vector<const Message*> foreign_exceptions(const Story& story);
+
+// Sets the origin's rank and host, where the text gives them. `counted` are those that say how far they came.
+void name_rank(Finding& finding, const Sign& fault, const Story& story, const std::vector<Member>& counted);
 
 }  // namespace cudiag

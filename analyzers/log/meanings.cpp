@@ -1,52 +1,47 @@
 #include "analyzers/log/meanings.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
-#include "analyzers/catalogue.hpp"
-#include "analyzers/families.hpp"
-#include "analyzers/hardware.hpp"
-#include "analyzers/log/codes.hpp"
-#include "analyzers/text.hpp"
+#include "analyzers/hardware/hardware.hpp"
+#include "analyzers/log/rules.hpp"
+#include "names/statuses.hpp"
+#include "support/text/text.hpp"
 
 namespace cudiag {
 namespace {
 
 Meaning meaning_of_assertion(const Message& message) {
-    Meaning meaning = rule_of(message).meaning;
-    for (const AssertionRule& rule : catalogue().assertions) {
-        if (!contains_any(message.assertion->condition, rule.conditions)) continue;
-        meaning.causes = {rule.cause};
-        break;
-    }
+    Meaning meaning = message.rule->meaning;
+    if (const AssertionRule* rule = rule_for_condition(message.assertion->condition)) meaning.causes = {rule->cause};
     return meaning;
 }
 
 Meaning meaning_of_xid(const Message& message) {
-    const auto verdict = message.values.find("xid_verdict");
-    const std::string words = verdict != message.values.end() ? verdict->second : "";
-    const XidNeed need = need_after_xid(parse_code(message.values.at("xid")).value_or(0), words);
+    const XidNeed need = need_after_xid(xid_in(message), text_named(message.values, "xid_verdict"));
     if (need != XidNeed::nothing) {
-        Meaning meaning = rule_of(message).meaning;
+        Meaning meaning = message.rule->meaning;
         meaning.fix = fix_after_xid(need);
         return meaning;
     }
-    return {Role::symptom, rule_of(message).meaning.causes, Confidence::possible, {}, rule_of(message).meaning.says};
+    return {Role::symptom, message.rule->meaning.causes, Confidence::possible, {}, message.rule->meaning.says};
 }
 
 Meaning usual_meaning(const Message& message) {
     if (message.assertion) return meaning_of_assertion(message);
     if (message.values.contains("xid")) return meaning_of_xid(message);
-    const Meaning& own = rule_of(message).meaning;
+    const Meaning& own = message.rule->meaning;
     return own.causes.empty() && message.status ? meaning_of(*message.status) : own;
 }
 
 Meaning meaning_in_context(const Message& message) {
     Meaning meaning = usual_meaning(message);
-    const auto& readings = log_rules().readings;
+    const auto& readings = message_rules().readings;
     const auto reading =
         std::ranges::find_if(readings, [&](const Reading& one) { return message.clues.contains(one.name); });
     if (reading != readings.end()) meaning = reading->meaning;
-    if (message.assertion) meaning.explains = rule_of(message).meaning.explains;
+    if (message.assertion) meaning.explains = message.rule->meaning.explains;
     if (message.clues.contains(number_clue)) meaning.confidence = std::max(meaning.confidence, Confidence::likely);
 
     if (meaning.role > Role::warning || is_kernel_fault(message)) return meaning;
@@ -70,25 +65,15 @@ bool is_kernel_fault(const Message& message) {
            (message.status && uses_cuda_codes(message.status->library) && is_sticky(message.status->code));
 }
 
-const XidKind* xid_of(const Message& message) {
-    if (!message.values.contains("xid")) return nullptr;
-    const auto found = catalogue().xids.find(parse_code(message.values.at("xid")).value_or(0));
-    return found != catalogue().xids.end() ? &found->second : nullptr;
-}
+int xid_in(const Message& message) { return parse_code(text_named(message.values, "xid")).value_or(0); }
 
-Meaning meaning_of(const Status& status) {
-    // CUDNN_STATUS_BAD_PARAM also stands for CUDNN_STATUS_BAD_PARAM_NULL_POINTER.
-    const std::string name = catalogue_name(status);
-    const MessageRule* best = nullptr;
-    for (const MessageRule& rule : log_rules().messages) {
-        const bool fits = rule.status == name || name.starts_with(rule.status + "_");
-        const bool has_meaning = !rule.meaning.causes.empty() || rule.meaning.role == Role::ignored;
-        if (fits && has_meaning && (best == nullptr || rule.status.size() > best->status.size())) best = &rule;
-    }
-    if (best != nullptr) return best->meaning;
-    if (status.code == 0) return {.role = Role::ignored};
-    const std::string cause = cause_of_status(status);
-    return cause == "unknown" ? Meaning{Role::symptom, {cause}, Confidence::possible} : Meaning{Role::error, {cause}};
+std::optional<Sign> diagnosis_in(const Message& message) {
+    const std::string cause = text_named(message.values, "diagnosed");
+    if (cause == "unknown" || !catalogue().causes.contains(cause)) return std::nullopt;
+    Meaning meaning = message.rule->meaning;
+    meaning.causes = {cause};
+    if (message.values.contains("doubt")) meaning.confidence = Confidence::possible;
+    return Sign{&message, std::move(meaning)};
 }
 
 std::vector<Sign> signs_in(const std::vector<const Message*>& messages) {
@@ -99,6 +84,16 @@ std::vector<Sign> signs_in(const std::vector<const Message*>& messages) {
         if (meaning.role <= Role::hint && !meaning.causes.empty()) signs.push_back({message, std::move(meaning)});
     }
     return signs;
+}
+
+std::string line_of(const Message& message) {
+    return message.file.empty() ? fmt::format("line {}", message.line)
+                                : fmt::format("{}:{}", message.file, message.line);
+}
+
+void quote(Finding& finding, const Message& message) {
+    const std::string line = line_of(message) + ": " + message.quote;
+    if (std::ranges::find(finding.evidence, line) == finding.evidence.end()) finding.evidence.push_back(line);
 }
 
 }  // namespace cudiag

@@ -1,8 +1,13 @@
-// What each message of a text means, taken alone.
+// What each message of a text means, taken alone, and how to point to it.
 #pragma once
 
-#include "analyzers/catalogue.hpp"
-#include "analyzers/log/rules.hpp"
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analyzers/common/catalogue.hpp"
+#include "cudiag/evidence/output.hpp"
+#include "cudiag/finding.hpp"
 
 namespace cudiag {
 
@@ -15,13 +20,21 @@ struct Sign {
 
 // A kernel's fault: CUDA reports it at some later call, and no program gets past it.
 bool is_kernel_fault(const Message& message);
+inline bool surfaces_late(const Sign& sign) { return is_kernel_fault(*sign.message); }
 
-Meaning meaning_of(const Status& status);
+// 0 unless the message is a line of the kernel's log.
+int xid_in(const Message& message);
 
-// Null unless the message is a line of the kernel's log with a known Xid.
-const XidKind* xid_of(const Message& message);
+// Nothing unless the message is the headline of cudiag's own diagnosis, with a cause that this release knows.
+std::optional<Sign> diagnosis_in(const Message& message);
 
 // The messages that bear on a failure of CUDA, in the text's order.
 std::vector<Sign> signs_in(const std::vector<const Message*>& messages);
+
+// "line 12", or "job.err:12" among several files.
+std::string line_of(const Message& message);
+
+// Adds the message's line to the finding's evidence, unless it is there.
+void quote(Finding& finding, const Message& message);
 
 }  // namespace cudiag

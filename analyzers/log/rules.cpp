@@ -1,31 +1,23 @@
 #include "analyzers/log/rules.hpp"
 
 #include <algorithm>
-#include <array>
-#include <stdexcept>
 
-#include "analyzers/catalogue_data.hpp"
+#include "analyzers/common/catalogue.hpp"
+#include "analyzers/common/catalogue_data.hpp"
+#include "analyzers/common/status_only.hpp"
+#include "names/statuses.hpp"
 
 namespace cudiag {
 namespace {
 
-constexpr std::array role_names{"error", "symptom", "wrapper", "warning", "hint", "fact", "exception", "ignored"};
-constexpr std::array confidence_words{"certain", "likely", "possible"};
-
-template <typename Choice, std::size_t count>
-Choice choice(View node, const std::array<const char*, count>& names, Choice usual) {
-    if (!node) return usual;
-    const auto found = std::find(names.begin(), names.end(), text(node));
-    if (found == names.end()) throw std::logic_error("the catalogue has an unknown word: " + text(node));
-    return static_cast<Choice>(found - names.begin());
-}
-
-Meaning meaning(View node) {
-    const Role role = choice(node["role"], role_names, Role::error);
+Meaning meaning_from(View node) {
+    const Role role = choice(
+        node["role"], {"error", "symptom", "wrapper", "warning", "hint", "fact", "exception", "ignored"}, Role::error);
     const bool is_vague = role == Role::symptom || role == Role::wrapper;
     return {role,
             texts(node["causes"]),
-            choice(node["confidence"], confidence_words, is_vague ? Confidence::possible : Confidence::likely),
+            choice(node["confidence"], {"certain", "likely", "possible"},
+                   is_vague ? Confidence::possible : Confidence::likely),
             texts(node["explains"]),
             text(node["says"]),
             text(node["why"]),
@@ -33,44 +25,56 @@ Meaning meaning(View node) {
             text(node["decide"])};
 }
 
-void read_tables(View log, LogRules& rules) {
-    rules.harmless = texts(log["text"]["harmless"]);
-    rules.gpu_word = text(log["text"]["gpu_word"]);
-    rules.handled = text(log["text"]["handled"]);
-    rules.warned = text(log["text"]["warned"]);
-    rules.rank_patterns = texts(log["text"]["rank"]);
-    rules.host_patterns = texts(log["text"]["host"]);
-    for (const auto& [key, node] : *log["figures"].as_table()) rules.figures.emplace(key.str(), texts(View(node)));
-    for (const auto& [key, node] : *log["sentences"].as_table()) rules.sentences.emplace(key.str(), text(View(node)));
-    for (const auto& [key, node] : *log["gpus"].as_table())
-        rules.gpus.push_back({std::stoi(std::string(key.str())), texts(View(node))});
-    for (const auto& [key, node] : *log["old_codes"].as_table())
-        rules.old_codes[std::stoi(std::string(key.str()))] = node.value_or(0);
+Meaning meaning_among(const std::vector<MessageRule>& rules, const Status& status) {
+    // CUDNN_STATUS_BAD_PARAM also stands for CUDNN_STATUS_BAD_PARAM_NULL_POINTER.
+    const std::string name = catalogue_name(status);
+    const MessageRule* best = nullptr;
+    for (const MessageRule& rule : rules) {
+        const bool fits = name.starts_with(rule.status) && (name == rule.status || name[rule.status.size()] == '_');
+        const bool has_meaning = !rule.meaning.causes.empty() || rule.meaning.role == Role::ignored;
+        if (fits && has_meaning && (best == nullptr || rule.status.size() > best->status.size())) best = &rule;
+    }
+    if (best != nullptr) return best->meaning;
+    if (status.code == 0) return {.role = Role::ignored};
+    const std::string cause = cause_of_status(status);
+    return cause == "unknown" ? Meaning{Role::symptom, {cause}, Confidence::possible} : Meaning{Role::error, {cause}};
 }
 
-LogRules read_rules() {
+bool is_about_memory(const Meaning& meaning) {
+    return !meaning.causes.empty() && meaning.causes.front() == "out-of-memory";
+}
+
+MessageRules read_rules() {
     const toml::table& data = catalogue_data();
-    LogRules rules;
+    MessageRules rules;
     for (const toml::node& node : *data["message"].as_array()) {
         const View rule(node);
+        const Meaning meaning = meaning_from(rule);
         rules.messages.push_back({text(rule["name"]), texts(rule["phrases"]), text(rule["pattern"]),
                                   text(rule["unless"]), rule["needs_gpu_word"].value_or(false), text(rule["status"]),
-                                  meaning(rule), rule["match_case"].value_or(false)});
+                                  meaning, rule["match_case"].value_or(false), is_about_memory(meaning)});
     }
     for (const toml::node& node : *data["reading"].as_array()) {
         const View reading(node);
         rules.readings.push_back({"reading " + std::to_string(rules.readings.size()), texts(reading["of"]),
-                                  text(reading["line"]), text(reading["nearby"]), meaning(reading)});
+                                  text(reading["line"]), text(reading["nearby"]), meaning_from(reading)});
     }
-    read_tables(data["log"], rules);
+    for (const AssertionRule& rule : catalogue().assertions)
+        std::ranges::copy(rule.conditions, std::back_inserter(rules.assertion_conditions));
+    for (const Status& status : all_statuses()) {
+        if (is_about_memory(meaning_among(rules.messages, status)))
+            rules.memory_statuses.insert(catalogue_name(status));
+    }
     return rules;
 }
 
 }  // namespace
 
-const LogRules& log_rules() {
-    static const LogRules rules = read_rules();
+const MessageRules& message_rules() {
+    static const MessageRules rules = read_rules();
     return rules;
 }
+
+Meaning meaning_of(const Status& status) { return meaning_among(message_rules().messages, status); }
 
 }  // namespace cudiag

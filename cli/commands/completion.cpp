@@ -1,8 +1,9 @@
 #include <fmt/format.h>
+#include <re2/re2.h>
 
-#include "analyzers/text.hpp"
-#include "cli/manual/help.hpp"
-#include "cli/terminal/output.hpp"
+#include "cli/commands/command.hpp"
+#include "support/system/terminal.hpp"
+#include "support/text/text.hpp"
 
 namespace cudiag {
 namespace {
@@ -67,11 +68,11 @@ std::string bash_completion() {
         names.push_back(command.name);
         std::vector<std::string> flags, valued, words;
         for (const Option& option : command.options) {
-            if (is_positional(option)) {
+            if (option.is_positional()) {
                 words.insert(words.end(), option.choices.begin(), option.choices.end());
                 continue;
             }
-            (takes_value(option) ? valued : flags).push_back(option.name);
+            (option.takes_value() ? valued : flags).push_back(option.name);
             if (option.choices.empty()) continue;
             choices += fmt::format("            '{} {}') words='{}' ;;\n", command.name, option.name,
                                    join(option.choices, " "));
@@ -85,15 +86,12 @@ std::string bash_completion() {
 }
 
 std::string zsh_argument(const Option& option) {
-    std::string help;
-    for (const char letter : option.help) {
-        if (contains("[]:\\", {&letter, 1})) help += '\\';
-        help += letter;
-    }
-    const std::string repeats = is_repeated(option) ? "*" : "";
+    std::string help = option.help;
+    RE2::GlobalReplace(&help, R"([\[\]:\\])", R"(\\\0)");
+    const std::string repeats = option.is_repeated() ? "*" : "";
     const std::string values = option.choices.empty() ? "_files" : "(" + join(option.choices, " ") + ")";
-    if (is_positional(option)) return fmt::format("{}:{}:{}", repeats, help, values);
-    if (!takes_value(option)) return fmt::format("{}[{}]", option.name, help);
+    if (option.is_positional()) return fmt::format("{}:{}:{}", repeats, help, values);
+    if (!option.takes_value()) return fmt::format("{}[{}]", option.name, help);
     return fmt::format("{}{}=[{}]:value:{}", repeats, option.name, help, values);
 }
 
@@ -118,13 +116,16 @@ int print_completion() {
     return 0;
 }
 
-const AddCommand added_completion({
-    .name = "completion",
-    .summary = "Print the script that completes cudiag's commands in a shell.",
-    .options = {{"SHELL", "The shell to print it for", &shell, {"bash", "zsh"}}},
-    .examples = {"eval \"$(cudiag completion bash)\"", "cudiag completion zsh > \"${fpath[1]}/_cudiag\""},
-    .run = print_completion,
-});
-
 }  // namespace
+
+Command completion_subcommand() {
+    return {
+        .name = "completion",
+        .summary = "Print the script that completes cudiag's commands in a shell.",
+        .options = {{"SHELL", "The shell to print it for", &shell, {"bash", "zsh"}}},
+        .examples = {"eval \"$(cudiag completion bash)\"", "cudiag completion zsh > \"${fpath[1]}/_cudiag\""},
+        .run = print_completion,
+    };
+}
+
 }  // namespace cudiag

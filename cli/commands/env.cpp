@@ -1,9 +1,10 @@
 #include <fmt/format.h>
 
-#include "analyzers/text.hpp"
 #include "cli/commands/command.hpp"
 #include "cli/run/preload.hpp"
-#include "cli/terminal/output.hpp"
+#include "support/system/self.hpp"
+#include "support/system/terminal.hpp"
+#include "support/text/text.hpp"
 
 namespace cudiag {
 namespace {
@@ -42,18 +43,23 @@ int print_environment(const EnvOptions& options) {
 
 EnvOptions env_options;
 
-const AddCommand added_env({
-    .name = "env",
-    .summary = "Print the shell commands that put the rest of a job script under cudiag.",
-    .options =
-        {{"--mode", "As for cudiag run", &env_options.mode, {"sync", "async", "off"}},
-         {"--dir", "The report's folder (default: a new one in ./cudiag-reports)", &env_options.folder},
-         {"--cupti", "Also watch calls inside a statically linked CUDA runtime", &env_options.cupti},
-         {"--keep", "Store the report of a healthy run too", &env_options.keep},
-         {"--shell", "sh (default) also suits bash and zsh, and csh suits tcsh", &env_options.shell, {"sh", "csh"}}},
-    .examples = {"eval \"$(cudiag env)\"", "eval \"$(cudiag env --mode async --dir \"reports/$SLURM_JOB_ID\")\""},
-    .run = [] { return print_environment(env_options); },
-});
-
 }  // namespace
+
+Command env_subcommand() {
+    return {
+        .name = "env",
+        .summary = "Print the shell commands that put the rest of a job script under cudiag.",
+        .options = {{"--mode", "As for cudiag run", &env_options.mode, modes},
+                    {"--dir", "The report's folder (default: a new one in ./cudiag-reports)", &env_options.folder},
+                    {"--cupti", "Also watch calls inside a statically linked CUDA runtime", &env_options.cupti},
+                    {"--keep", "Store the report of a healthy run too", &env_options.keep},
+                    {"--shell",
+                     "sh (default) also suits bash and zsh, and csh suits tcsh",
+                     &env_options.shell,
+                     {"sh", "csh"}}},
+        .examples = {"eval \"$(cudiag env)\"", "eval \"$(cudiag env --mode async --dir \"reports/$SLURM_JOB_ID\")\""},
+        .run = [] { return print_environment(env_options); },
+    };
+}
+
 }  // namespace cudiag

@@ -1,15 +1,13 @@
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <spawn.h>
-#include <sys/wait.h>
+#include <sys/stat.h>
 
-#include <fstream>
-
-#include "analyzers/text.hpp"
 #include "cli/commands/command.hpp"
-#include "cli/report/document.hpp"
 #include "cli/run/preload.hpp"
-#include "cli/terminal/output.hpp"
+#include "report/json/notebook.hpp"
+#include "support/system/programs.hpp"
+#include "support/system/self.hpp"
+#include "support/system/terminal.hpp"
+#include "support/text/text.hpp"
 
 namespace cudiag {
 namespace {
@@ -28,22 +26,13 @@ struct KernelOptions {
 };
 
 bool has_ipykernel(const fs::path& python) {
-    const std::array<const char*, 4> arguments{
-        python.c_str(), "-c", "import importlib.util as u, sys; sys.exit(not u.find_spec('ipykernel'))", nullptr};
-    pid_t child = 0;
-    int status = -1;
-    if (posix_spawn(&child, python.c_str(), nullptr, nullptr, const_cast<char* const*>(arguments.data()), environ) == 0)
-        waitpid(child, &status, 0);
-    return status == 0;
-}
-
-// Links stay as they are: a virtual environment's python is one.
-std::optional<fs::path> find_program(const std::string& name) {
-    if (contains(name, "/")) return is_file(name) ? std::optional(fs::absolute(name)) : std::nullopt;
-    for (const fs::path folder : split(variable("PATH"), ':')) {
-        if (is_file(folder / name)) return fs::absolute(folder / name);
+    constexpr std::chrono::seconds patience(120);
+    constexpr const char* script = "import importlib.util as u, sys; sys.exit(not u.find_spec('ipykernel'))";
+    try {
+        return run_program({python, "-c", script}, patience).status == 0;
+    } catch (const UserError&) {
+        return false;
     }
-    return std::nullopt;
 }
 
 fs::path choose_python(const std::string& wanted) {
@@ -75,38 +64,42 @@ fs::path jupyter_folder(const KernelOptions& options) {
 }
 
 // Jupyter's own rule. It ignores case.
-std::string folder_name(std::string name) {
-    std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+std::string folder_name(const std::string& given) {
+    std::string name = lowered(given);
     if (name.find_first_not_of('.') == std::string::npos ||
         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._-") != std::string::npos)
         throw UserError("--name may hold only letters, digits, '.', '_' and '-', not '" + name + "'");
     return name;
 }
 
-Json specification(const KernelOptions& options) {
+KernelSpec specification(const KernelOptions& options) {
     shim_variables();  // fails now, and not each time that the kernel starts
-    return {{"argv",
-             {own_executable(), start_command, choose_python(options.python), "-m", "ipykernel_launcher", "-f",
-              "{connection_file}", "--ext=cudiag"}},
-            {"display_name", options.display_name},
-            {"language", "python"},
-            {"env", options.mode.empty() ? Json::object() : Json{{"CUDIAG_MODE", options.mode}}},
-            {"metadata", {{"debugger", true}}}};
+    KernelSpec kernel{.command = {own_executable(), start_command, choose_python(options.python), "-m",
+                                  "ipykernel_launcher", "-f", "{connection_file}", "--ext=cudiag"},
+                      .display_name = options.display_name,
+                      .language = "python",
+                      .abilities = {{"debugger", true}}};
+    if (!options.mode.empty()) kernel.variables["CUDIAG_MODE"] = options.mode;
+    return kernel;
 }
 
 bool is_ours(const fs::path& file) {
-    const Descriptor opened(open(file.c_str(), O_RDONLY | O_CLOEXEC));
-    return opened.is_open() && contains(read_from(opened.get(), 1 << 16), fmt::format("\"{}\"", start_command));
+    const Words command = kernel_spec_from_json(start_of_file(file)).value_or(KernelSpec()).command;
+    return std::ranges::find(command, start_command) != command.end();
 }
 
 void install(const KernelOptions& options, const fs::path& file) {
-    const std::string text = render_json(specification(options));
-    std::error_code error;
-    fs::create_directories(file.parent_path(), error);
-    const fs::path draft = file.string() + ".new";
-    if (!error && !(std::ofstream(draft) << text << std::flush)) error.assign(errno, std::generic_category());
-    if (!error) fs::rename(draft, file, error);
-    if (error) throw UserError(fmt::format("cannot write {}: {}", file.string(), error.message()));
+    const std::string text = to_json(specification(options));
+    const mode_t denied = umask(0);
+    umask(denied);
+    try {
+        std::error_code error;
+        fs::create_directories(file.parent_path(), error);
+        if (error) throw UserError(error.message());
+        replace_file(file, text, DEFFILEMODE & ~denied);
+    } catch (const UserError& error) {
+        throw UserError(fmt::format("cannot write {}: {}", file.string(), error.what()));
+    }
     say(fmt::format("installed {}; in Jupyter, choose the kernel \"{}\"", file.string(), options.display_name));
 }
 
@@ -129,38 +122,48 @@ int manage_kernel(const KernelOptions& options) {
 }
 
 // What kernel.json runs. The environment is set now, so that whatever Jupyter itself preloads is kept.
-int start_kernel(std::vector<std::string> command) {
+int start_kernel(const Words& command) {
     if (command.empty()) throw UserError("no command was given");
     add_shim_to_environment();
     const std::string ours = own_executable().parent_path().parent_path() / "share/cudiag/python";
     setenv("PYTHONPATH", (variable("PYTHONPATH").empty() ? ours : ours + ":" + variable("PYTHONPATH")).c_str(), 1);
-    std::vector<char*> arguments(command.size() + 1);
-    std::ranges::transform(command, arguments.begin(), [](std::string& word) { return word.data(); });
-    execv(arguments[0], arguments.data());
-    throw UserError(fmt::format("cannot start {}: {}; run cudiag kernel install again", command[0], error_text()));
+    try {
+        become_program(command);
+    } catch (const std::system_error& error) {
+        throw UserError(
+            fmt::format("cannot start {}: {}; run cudiag kernel install again", command[0], error.code().message()));
+    }
 }
 
 KernelOptions kernel_options;
 std::vector<std::string> kernel_command;
 
-const AddCommand added_kernel({
-    .name = "kernel",
-    .summary = "Add or remove a Jupyter kernel that shows the diagnosis under the failing cell.",
-    .options = {{"ACTION", "Add the kernel, or remove it", &kernel_options.action, {"install", "uninstall"}},
-                {"--python", "The Python that runs the cells (default: this environment's)", &kernel_options.python},
-                {"--name", "The kernel's name (default: cudiag)", &kernel_options.name},
-                {"--display-name", "Its name in Jupyter's menus", &kernel_options.display_name},
-                {"--mode", "As for cudiag run", &kernel_options.mode, {"sync", "async", "off"}},
-                {"--user", "Put it in your own Jupyter folder (default)", &kernel_options.for_user},
-                {"--sys-prefix", "Put it in the Python's environment", &kernel_options.for_environment},
-                {"--prefix", "Put it in PREFIX/share/jupyter", &kernel_options.prefix}},
-    .examples = {"cudiag kernel install", "cudiag kernel install --python ~/envs/nlp/bin/python --name nlp-cudiag"},
-    .run = [] { return manage_kernel(kernel_options); },
-});
-
-const AddCommand added_kernel_start({.name = start_command, .trailing_command = &kernel_command, .run = [] {
-                                         return start_kernel(kernel_command);
-                                     }});
-
 }  // namespace
+
+Command kernel_subcommand() {
+    return {
+        .name = "kernel",
+        .summary = "Add or remove a Jupyter kernel that shows the diagnosis under the failing cell.",
+        .options = {{"ACTION", "Add the kernel, or remove it", &kernel_options.action, {"install", "uninstall"}},
+                    {"--python", "The Python that runs the cells (default: this environment's)",
+                     &kernel_options.python},
+                    {"--name", "The kernel's name (default: cudiag)", &kernel_options.name},
+                    {"--display-name", "Its name in Jupyter's menus", &kernel_options.display_name},
+                    {"--mode", "As for cudiag run", &kernel_options.mode, modes},
+                    {"--user", "Put it in your own Jupyter folder (default)", &kernel_options.for_user},
+                    {"--sys-prefix", "Put it in the Python's environment", &kernel_options.for_environment},
+                    {"--prefix", "Put it in PREFIX/share/jupyter", &kernel_options.prefix}},
+        .examples = {"cudiag kernel install", "cudiag kernel install --python ~/envs/nlp/bin/python --name nlp-cudiag"},
+        .run = [] { return manage_kernel(kernel_options); },
+    };
+}
+
+Command kernel_start_subcommand() {
+    return {
+        .name = start_command,
+        .trailing_command = &kernel_command,
+        .run = [] { return start_kernel(kernel_command); },
+    };
+}
+
 }  // namespace cudiag

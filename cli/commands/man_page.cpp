@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include "cli/manual/help.hpp"
-#include "cli/terminal/output.hpp"
+#include "cli/commands/command.hpp"
+#include "support/system/terminal.hpp"
 
 namespace cudiag {
 namespace {
@@ -71,8 +71,10 @@ std::string verbatim(const std::vector<std::string>& lines) {
 
 std::string section_for(const Command& command) {
     std::string text = fmt::format(".SS {}\n{}\n", roff(command.name), roff(command.summary));
-    for (const Option& option : command.options)
-        text += fmt::format(".TP\n.B {}\n{}\n", roff(usage_of(option)), roff(description_of(option)));
+    for (const Option& option : command.options) {
+        const std::string variable = option.variable.empty() ? "" : "; or set " + option.variable;
+        text += fmt::format(".TP\n.B {}\n{}\n", roff(usage_of(option)), roff(option.help + variable));
+    }
     return command.examples.empty() ? text : text + ".PP\nFor example:\n.RS\n" + verbatim(command.examples) + ".RE\n";
 }
 
@@ -83,11 +85,12 @@ int print_man_page() {
     for (const Command& command : public_commands()) page += ".HP 4\n" + roff(usage_of(command)) + "\n";
     page += ".HP 4\n" + roff("cudiag --help | --version") + "\n" + description + ".SH COMMANDS\n";
     for (const Command& command : public_commands()) page += section_for(command);
-    print(page + reference + ".SH EXAMPLES\n" + verbatim(first_examples()));
+    print(page + reference + ".SH EXAMPLES\n" + verbatim(first_examples));
     return 0;
 }
 
-const AddCommand added_man_page({.name = "man-page", .run = print_man_page});
-
 }  // namespace
+
+Command man_page_subcommand() { return {.name = "man-page", .run = print_man_page}; }
+
 }  // namespace cudiag

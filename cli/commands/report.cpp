@@ -1,14 +1,16 @@
-#include <fcntl.h>
-
+#include <algorithm>
 #include <set>
 
+#include "analyzers/job/merge.hpp"
 #include "cli/commands/show_report.hpp"
-#include "cli/job/process_file.hpp"
-#include "cli/job/record_job.hpp"
-#include "cli/report/announce.hpp"
-#include "cli/report/printable.hpp"
-#include "cli/sources/record_evidence.hpp"
-#include "cli/sources/record_files.hpp"
+#include "cli/folder/folder.hpp"
+#include "cli/folder/own_report.hpp"
+#include "sources/record/evidence.hpp"
+#include "sources/record/files.hpp"
+#include "sources/record/job.hpp"
+#include "sources/site/advice_file.hpp"
+#include "support/system/self.hpp"
+#include "support/system/terminal.hpp"
 
 namespace cudiag {
 namespace {
@@ -21,11 +23,11 @@ fs::path resolved(const fs::path& path) {
 bool is_same_place(const fs::path& one, const fs::path& other) { return resolved(one) == resolved(other); }
 
 // A snapshot, taken while the process lived, knows how long it had waited.
-void add_if_absent(const Json& report, const ReportFolder& folder, const Run& run) {
+void add_if_absent(const Report& report, const ReportFolder& folder, const Run& run) {
     const ProcessFile own = ProcessFile::of(report, run);
     const std::vector<fs::path> files = process_files(folder.path());
     const auto is_same_process = [&](const fs::path& file) {
-        const ProcessFile other = ProcessFile::named(file.filename());
+        const ProcessFile other = ProcessFile::named(file);
         return other.host == own.host && other.process == own.process;
     };
     if (!files.empty() && std::ranges::none_of(files, is_same_process)) folder.store({report}, run);
@@ -34,11 +36,11 @@ void add_if_absent(const Json& report, const ReportFolder& folder, const Run& ru
 // A process that was killed has reported nothing, and its record is still on this machine. This moves
 // the ones that belong to `wanted`, or else to the current folder, into their report folders. It returns
 // those that will not be found in a folder afterwards.
-std::vector<Json> recover_killed_processes(const fs::path& wanted) {
+std::vector<Report> recover_killed_processes(const fs::path& wanted) {
     Symbolizer symbolizer;
-    std::vector<Json> unstored;
+    std::vector<Report> unstored;
     for (const fs::path& file : find_records()) {
-        std::optional<Json> report;
+        Report report;
         try {
             if (is_in_use(file)) continue;
             const RecordView view = read_record(file);
@@ -47,14 +49,16 @@ std::vector<Json> recover_killed_processes(const fs::path& wanted) {
             const fs::path working_folder = view.text(header.working_folder);
             const ReportFolder folder = ReportFolder::for_run(run, working_folder, view.text(header.report_folder));
             if (!(wanted.empty() ? is_same_place(working_folder, ".") : is_same_place(folder.path(), wanted))) continue;
-            const Evidence evidence = evidence_from(view, symbolizer);
-            report = report_on(evidence);
-            if (report) folder.store({*report}, run);
-            if (!report && is_one_of_many(view)) add_if_absent(report_of(evidence), folder, run);
-            if (report && wanted.empty() && !view.text(header.report_folder).empty()) unstored.push_back(*report);
+            report = report_of(evidence_from(view, symbolizer));
+            if (has_news(report)) {
+                folder.store({report}, run);
+                if (wanted.empty() && !view.text(header.report_folder).empty()) unstored.push_back(report);
+            } else if (is_one_of_many(view)) {
+                add_if_absent(report, folder, run);
+            }
             unlink(file.c_str());
         } catch (const UserError&) {
-            if (report) unstored.push_back(*report);
+            if (has_news(report)) unstored.push_back(report);
         }
     }
     return unstored;
@@ -63,35 +67,35 @@ std::vector<Json> recover_killed_processes(const fs::path& wanted) {
 // A bug tracker may hand a report back under another name.
 bool holds_json(const fs::path& file) {
     constexpr std::size_t start_size = 256;
-    const Descriptor opened(open(file.c_str(), O_RDONLY | O_CLOEXEC));
-    const std::string start = opened.is_open() ? read_from(opened.get(), start_size) : "";
+    const std::string start = start_of_file(file, start_size);
     const std::size_t first = start.find_first_not_of(" \t\r\n\xef\xbb\xbf");
     return file.extension() == ".json" || (first != std::string::npos && start[first] == '{');
 }
 
-Json read_file_report(const fs::path& file) {
+Report read_file_report(const fs::path& file) {
     if (holds_json(file)) return load_report(file);
     Symbolizer symbolizer;
-    return report_on(evidence_from(read_record(file), symbolizer)).value_or(empty_report());
+    const Report report = report_of(evidence_from(read_record(file), symbolizer));
+    return has_news(report) ? report : Report();
 }
 
-Json load_folder(const ReportFolder& folder) {
-    Json report = folder.load();
+Report load_folder(const ReportFolder& folder) {
+    Report report = folder.load();
     folder.bring_up_to_date(report);
     return report;
 }
 
-Json find_report(const fs::path& path) {
+Report find_report(const fs::path& path) {
     if (is_file(path)) return read_file_report(path);
-    const std::vector<Json> recovered = recover_killed_processes(path);
-    if (!recovered.empty()) return merge_reports(recovered);
+    const std::vector<Report> recovered = recover_killed_processes(path);
+    if (!recovered.empty()) return merge_reports(recovered, site_advice());
     if (!path.empty()) return load_folder(ReportFolder(path));
     if (const auto latest = ReportFolder::latest()) return load_folder(*latest);
     say("there is no report in ./cudiag-reports; a healthy run leaves none");
-    return empty_report();
+    return {};
 }
 
-Json compare_runs(const std::vector<std::string>& names) {
+Report compare_runs(const std::vector<std::string>& names) {
     std::vector<fs::path> runs;
     std::set<fs::path> seen;
     for (const fs::path path : names) {
@@ -101,28 +105,29 @@ Json compare_runs(const std::vector<std::string>& names) {
     return gather(runs);
 }
 
-ShowOptions report_options;
-std::vector<std::string> paths;
+Words paths;
 
 int report() {
-    Json found =
-        paths.size() > 1 ? compare_runs(paths) : find_report(paths.empty() ? variable("CUDIAG_DIR") : paths[0]);
-    return show_report(std::move(found), report_options);
+    if (paths.size() > 1) return show_report(compare_runs(paths));
+    return show_report(find_report(paths.empty() ? variable("CUDIAG_DIR") : paths[0]));
 }
 
-const AddCommand added_report({
-    .name = "report",
-    .summary = "Show a run's or a job's report again, recover a killed run's, or compare runs.",
-    .options =
-        {format_option(report_options),
-         check_option(report_options),
-         {"DIR",
-          "A report folder, report.json or record (default: $CUDIAG_DIR, else the latest run); several are compared",
-          &paths}},
-    .examples = {"cudiag report", "cudiag report --format markdown cudiag-reports/20260301-141502-4242",
-                 "cudiag report cudiag-reports/*"},
-    .run = report,
-});
-
 }  // namespace
+
+Command report_subcommand() {
+    return {
+        .name = "report",
+        .summary = "Show a run's or a job's report again, recover a killed run's, or compare runs.",
+        .options = {format_option(),
+                    check_option(),
+                    {"DIR",
+                     "A report folder, report.json or record (default: $CUDIAG_DIR, else the latest run); several are "
+                     "compared",
+                     &paths}},
+        .examples = {"cudiag report", "cudiag report --format markdown cudiag-reports/20260301-141502-4242",
+                     "cudiag report cudiag-reports/*"},
+        .run = report,
+    };
+}
+
 }  // namespace cudiag

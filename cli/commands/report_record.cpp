@@ -3,21 +3,22 @@
 #include <csignal>
 #include <fstream>
 
-#include "analyzers/text.hpp"
 #include "cli/commands/command.hpp"
-#include "cli/job/record_job.hpp"
-#include "cli/report/announce.hpp"
-#include "cli/sources/record_evidence.hpp"
-#include "cli/sources/record_files.hpp"
+#include "cli/folder/announce.hpp"
+#include "cli/folder/own_report.hpp"
+#include "sources/record/evidence.hpp"
+#include "sources/record/files.hpp"
+#include "sources/record/job.hpp"
+#include "support/system/self.hpp"
+#include "support/text/text.hpp"
 
 namespace cudiag {
 namespace {
 
+constexpr std::size_t largest_environment = 8 << 20;
+
 std::string read_proc(int pid, const char* name) {
-    std::ifstream file(fmt::format("/proc/{}/{}", pid, name));
-    std::string text;
-    std::getline(file, text, '\xff');
-    return text;
+    return start_of_file(fmt::format("/proc/{}/{}", pid, name), largest_environment);
 }
 
 // Counted from 1, as in proc(5). The name in field 2 may hold spaces.
@@ -80,10 +81,10 @@ int report_record() {
                                                                                  : evidence_from(view, symbolizer);
     const bool is_running = header.ending == record::Ending::unknown;
     if (is_running) evidence.job.moment = Moment::running;
-    const std::vector<Json> reports{report_of(evidence)};
+    const std::vector<Report> reports{report_of(evidence)};
     if (!is_running && announce(reports, folder, run)) return 0;
     // A library that probes its kernels has the shim ask too, and the process may be healthy.
-    if (is_running ? member(reports.front(), "findings").empty() : !is_witness) return 0;
+    if (is_running ? reports.front().findings.empty() : !is_witness) return 0;
     try {
         if (is_for_run && !is_running && !has_job_failed) {
             folder.add(reports, run);
@@ -96,7 +97,8 @@ int report_record() {
     return 0;
 }
 
-const AddCommand added_report_record({.name = "report-record", .run = report_record});
-
 }  // namespace
+
+Command report_record_subcommand() { return {.name = "report-record", .run = report_record}; }
+
 }  // namespace cudiag

@@ -1,18 +1,19 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "cli/commands/command.hpp"
-#include "cli/job/record_job.hpp"
-#include "cli/report/announce.hpp"
-#include "cli/report/printable.hpp"
+#include "cli/folder/announce.hpp"
 #include "cli/run/conclusion.hpp"
 #include "cli/run/preload.hpp"
 #include "cli/run/relay.hpp"
 #include "cli/run/signals.hpp"
+#include "support/system/programs.hpp"
+#include "support/system/self.hpp"
+#include "support/system/terminal.hpp"
 
 namespace cudiag {
 namespace {
@@ -45,27 +46,18 @@ void prepare_environment(const RunOptions& options, const ReportFolder& folder, 
     if (options.keep && !is_keeping()) setenv("CUDIAG_KEEP", "1", 1);
 }
 
-void start(const RunOptions& options, const SignalForwarder& signals, const Relay& relay, Outcome& outcome) {
-    std::vector<std::string> command = options.command;
-    std::vector<char*> arguments;
-    arguments.reserve(command.size() + 1);
-    for (std::string& word : command) arguments.push_back(word.data());
-    arguments.push_back(nullptr);
-    std::array<int, 2> ends{-1, -1};
-    outcome.pid = pipe2(ends.data(), O_CLOEXEC) == 0 ? fork() : -1;
-    if (outcome.pid < 0) outcome.start_error = errno;
-    const Descriptor errors(ends[0]);
-    if (outcome.pid == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);  // SIGKILL is the one signal that cannot be forwarded
-        relay.attach_child();
-        signals.restore_in_child();
-        if (starts_remote_ranks(command) && !options.keep) setenv("CUDIAG_KEEP", keep_for_run, 1);
-        execvp(arguments[0], arguments.data());
-        const int error = errno;
-        _exit(write(ends[1], &error, sizeof error) > 0 ? 0 : EXIT_FAILURE);
+void start(const RunOptions& options, const SignalForwarder& signals, const Relay& relay, const RemoteRanks& remote,
+           Outcome& outcome) {
+    try {
+        outcome.pid = start_program(options.command, [&] {
+            prctl(PR_SET_PDEATHSIG, SIGKILL);  // SIGKILL is the one signal that cannot be forwarded
+            relay.attach_child();
+            signals.restore_in_child();
+            if (remote.are_expected() && !options.keep) setenv("CUDIAG_KEEP", keep_for_run, 1);
+        });
+    } catch (const std::system_error& error) {
+        outcome.start_error = error.code().value();
     }
-    close(ends[1]);
-    if (read(errors.get(), &outcome.start_error, sizeof outcome.start_error) > 0) waitpid(outcome.pid, nullptr, 0);
 }
 
 std::int64_t stall_milliseconds(const std::string& seconds) {
@@ -96,7 +88,7 @@ Outcome supervise(const RunOptions& options, const ReportFolder& folder, const R
     RunMarker marker;
     prepare_environment(options, folder, marker);
     Relay relay;
-    start(options, signals, relay, outcome);
+    start(options, signals, relay, remote, outcome);
     if (outcome.start_error != 0) return outcome;
     if (speaks) say(fmt::format("watching in {} mode", options.mode));
     relay.start();
@@ -109,7 +101,6 @@ Outcome supervise(const RunOptions& options, const ReportFolder& folder, const R
     monitor.finish();
     marker.withdraw();
     outcome.output = relay.finish();
-    outcome.was_diagnosed = relay.carried_diagnosis();
     bool saw_cuda = !marker.no_process_used_cuda();
     try {
         const bool has_failed =
@@ -130,8 +121,7 @@ Outcome supervise(const RunOptions& options, const ReportFolder& folder, const R
 }
 
 Run new_run(const RunOptions& options) {
-    const auto now = std::chrono::system_clock::now().time_since_epoch();
-    Run run{getpid(), std::chrono::duration_cast<std::chrono::milliseconds>(now).count()};
+    Run run{getpid(), epoch_ms()};
     const Placement placement = own_placement();
     run.cohort = placement.cohort;
     run.has_signed_on = true;
@@ -140,8 +130,6 @@ Run new_run(const RunOptions& options) {
         run.cohort = {"ranks", *placement.rank, placement.world_size};
     return run;
 }
-
-const std::vector<std::string> modes{"sync", "async", "off"};
 
 // CLI11 could read the variable, but some of its releases ignore a bad value in silence.
 std::string default_mode() {
@@ -157,9 +145,7 @@ int run_command(RunOptions options) {
     reserve_standard_descriptors();
     options.keep = options.keep || is_keeping();
     const Run run = new_run(options);
-    std::error_code ignored;
-    const Outcome outcome =
-        supervise(options, ReportFolder::for_run(run, fs::current_path(ignored), options.folder), run);
+    const Outcome outcome = supervise(options, ReportFolder::for_run(run, working_folder(), options.folder), run);
     if (outcome.start_error == 0) exit_like(outcome.wait_status);
     const bool is_missing = outcome.start_error == ENOENT;
     say(fmt::format("{}: {}", options.command.front(),
@@ -169,29 +155,33 @@ int run_command(RunOptions options) {
 
 RunOptions run_options;
 
-const AddCommand added_run({
-    .name = "run",
-    .summary = "Run a command, and diagnose it if CUDA fails. Exits as the command did.",
-    .options = {{"--mode", "sync waits after each launch (default), async marks progress, off adds no GPU work",
-                 &run_options.mode, modes},
-                {"--dir",
-                 "The report's folder (default: a new one in ./cudiag-reports)",
-                 &run_options.folder,
-                 {},
-                 "CUDIAG_DIR"},
-                {"--cupti", "Also watch calls inside a statically linked CUDA runtime", &run_options.cupti},
-                {"--keep", "Store the report of a healthy run too, to compare with one that failed", &run_options.keep},
-                {"--stall",
-                 "Leave a snapshot of a rank that makes no progress for this many seconds (default: 60; 0: never)",
-                 &run_options.stall,
-                 {},
-                 "CUDIAG_STALL"},
-                {"--quiet", "Print nothing unless there is a finding", &run_options.quiet}},
-    .examples = {"cudiag run python train.py", "cudiag run --mode async -- python train.py --epochs 3",
-                 "srun cudiag run python train.py"},
-    .trailing_command = &run_options.command,
-    .run = [] { return run_command(run_options); },
-});
-
 }  // namespace
+
+Command run_subcommand() {
+    return {
+        .name = "run",
+        .summary = "Run a command, and diagnose it if CUDA fails. Exits as the command did.",
+        .options = {{"--mode", "sync waits after each launch (default), async marks progress, off adds no GPU work",
+                     &run_options.mode, modes},
+                    {"--dir",
+                     "The report's folder (default: a new one in ./cudiag-reports)",
+                     &run_options.folder,
+                     {},
+                     "CUDIAG_DIR"},
+                    {"--cupti", "Also watch calls inside a statically linked CUDA runtime", &run_options.cupti},
+                    {"--keep", "Store the report of a healthy run too, to compare with one that failed",
+                     &run_options.keep},
+                    {"--stall",
+                     "Leave a snapshot of a rank that makes no progress for this many seconds (default: 60; 0: never)",
+                     &run_options.stall,
+                     {},
+                     "CUDIAG_STALL"},
+                    {"--quiet", "Print nothing unless there is a finding", &run_options.quiet}},
+        .examples = {"cudiag run python train.py", "cudiag run --mode async -- python train.py --epochs 3",
+                     "srun cudiag run python train.py"},
+        .trailing_command = &run_options.command,
+        .run = [] { return run_command(run_options); },
+    };
+}
+
 }  // namespace cudiag

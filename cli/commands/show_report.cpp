@@ -1,36 +1,43 @@
 #include "cli/commands/show_report.hpp"
 
-#include "cli/job/site_advice.hpp"
-#include "cli/report/printable.hpp"
-#include "cli/report/render.hpp"
-#include "cli/system.hpp"
+#include "analyzers/diagnosis/diagnose.hpp"
+#include "analyzers/job/merge.hpp"
+#include "cli/folder/own_report.hpp"
+#include "report/json/json.hpp"
+#include "report/render/render.hpp"
+#include "sources/site/advice_file.hpp"
+#include "support/system/files.hpp"
 
 namespace cudiag {
 namespace {
 
-std::string render(const Json& report, const std::string& format) {
-    if (format == "json") return render_json(report);
-    if (format == "markdown") return render_markdown(report);
-    if (format == "html") return render_html(report);
+std::string format;
+bool is_checking = false;
+
+std::string render(const Report& report) {
+    if (format == "json") return to_json(report);
+    if (format == "markdown") return render_markdown(report, own_prose());
+    if (format == "html") return render_html(report, own_prose());
     return render_text(report, colour_of(STDOUT_FILENO));
 }
 
 }  // namespace
 
-Option format_option(ShowOptions& options) {
+Option format_option() {
     return {"--format",
             "Default: text. markdown and html hide home folders, user and host names",
-            &options.format,
+            &format,
             {"text", "markdown", "html", "json"}};
 }
 
-Option check_option(ShowOptions& options) { return {"--check", "Exit with 1 if there is a finding", &options.check}; }
+Option check_option() { return {"--check", "Exit with 1 if there is a finding", &is_checking}; }
 
-int show_report(Json report, const ShowOptions& options) {
-    add_site_advice(report);
-    if (!write_all(STDOUT_FILENO, render(report, options.format)))
-        throw UserError("cannot write the report: " + error_text());
-    return options.check && !member(report, "findings").empty() ? 1 : 0;
+int show_report(Report report) {
+    add_site_advice(report, site_advice());
+    if (!write_all(STDOUT_FILENO, render(report))) throw UserError("cannot write the report: " + error_text());
+    return is_checking && !report.findings.empty() ? 1 : 0;
 }
+
+int show_diagnosis(Report report) { return show_report(finished(std::move(report))); }
 
 }  // namespace cudiag

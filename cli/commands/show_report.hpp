@@ -2,19 +2,15 @@
 #pragma once
 
 #include "cli/commands/command.hpp"
-#include "cli/report/document.hpp"
 
 namespace cudiag {
 
-struct ShowOptions {
-    std::string format = "text";
-    bool check = false;
-};
+Option format_option();
+Option check_option();
 
-Option format_option(ShowOptions& options);
-Option check_option(ShowOptions& options);
-
-// Writes the report to stdout with the site's advice, and returns the command's exit status.
-int show_report(Json report, const ShowOptions& options);
+// These write the report to stdout with the site's advice, as those options ask, and return the command's exit status.
+int show_report(Report report);
+// For one that comes straight from the analyzers: masks its secrets, and says who wrote it.
+int show_diagnosis(Report report);
 
 }  // namespace cudiag

@@ -2,21 +2,26 @@
 
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <csignal>
 
-#include "cli/job/job_json.hpp"
-#include "cli/job/process_file.hpp"
-#include "cli/job/record_job.hpp"
-#include "cli/log/log_report.hpp"
-#include "cli/machine/loader_failure.hpp"
-#include "cli/report/announce.hpp"
-#include "cli/sources/record_evidence.hpp"
-#include "cli/sources/record_files.hpp"
+#include "analyzers/job/merge.hpp"
+#include "cli/folder/announce.hpp"
+#include "cli/folder/own_report.hpp"
+#include "sources/log/output_reader.hpp"
+#include "sources/machine/measure.hpp"
+#include "sources/record/evidence.hpp"
+#include "sources/record/files.hpp"
+#include "sources/record/job.hpp"
+#include "support/system/self.hpp"
 
 namespace cudiag {
 namespace {
 
-bool has_finding(const Json& report) { return !member(report, "findings").empty() || report.contains("notes"); }
+bool starts_remote_ranks(const std::vector<std::string>& command) {
+    const std::string_view program = file_name(command.front());
+    return program == "srun" || program.starts_with("mpirun") || program.starts_with("mpiexec");
+}
 
 void add_ending(Process& process, int wait_status) {
     const bool exited = WIFEXITED(wait_status);
@@ -24,7 +29,7 @@ void add_ending(Process& process, int wait_status) {
     process.ending_code = exited ? WEXITSTATUS(wait_status) : WTERMSIG(wait_status);
 }
 
-Json report_on_process(const Conclusion& end, const RecordView& view, bool is_brief) {
+Report report_on_process(const Conclusion& end, const RecordView& view, bool is_brief) {
     Evidence evidence = is_brief ? brief_evidence_from(view, end.symbolizer) : evidence_from(view, end.symbolizer);
     evidence.output = end.outcome.output;
     evidence.process.command_succeeded = end.outcome.wait_status == 0;
@@ -40,39 +45,18 @@ Json report_on_process(const Conclusion& end, const RecordView& view, bool is_br
 
 // Stands for a command none of whose processes left a record.
 Evidence evidence_of_command(const Conclusion& end) {
-    std::array<char, 256> host{};
-    gethostname(host.data(), host.size() - 1);
-    Evidence evidence{.process = {.pid = end.outcome.pid, .host = host.data(), .started_ms = end.run.started_ms}};
+    Evidence evidence{.process = {.pid = end.outcome.pid, .host = host_name(), .started_ms = end.run.started_ms}};
     add_ending(evidence.process, end.outcome.wait_status);
     place(own_placement(), evidence);
     return evidence;
 }
 
-// Gives the findings to the rank that the text names, or else to the command itself.
-void attribute(const Json& findings, Evidence command, std::vector<Json>& reports) {
-    const std::int64_t rank = count_in(member(findings[0], "origin"), "rank", -1);
-    auto owner = std::ranges::find_if(reports, [&](const Json& report) {
-        return reports.size() == 1 || count_in(report.at("processes")[0], "rank", -2) == rank;
-    });
-    if (owner == reports.end()) {
-        if (!reports.empty()) command.job.id = text_of(member(reports[0].at("processes")[0], "job"), "id");
-        if (rank >= 0 && command.job.world_size < 2) command.process.rank = static_cast<int>(rank);
-        owner = reports.insert(owner, report_of(command));
-    }
-    (*owner)["findings"] = findings;
-    for (Json& finding : (*owner)["findings"]) {
-        for (const char* key : {"rank", "host", "pid"})
-            put(finding["origin"], key, member((*owner)["processes"][0], key));
-    }
-}
-
 // The text alone can name what no record saw: a static runtime, a missing library, a framework's own check.
-void add_findings_from_output(const Conclusion& end, std::vector<Json>& reports) {
+void add_findings_from_output(const Conclusion& end, std::vector<Report>& reports) {
     const int status = end.outcome.wait_status;
     const bool was_stopped = WIFSIGNALED(status) && (WTERMSIG(status) == SIGINT || WTERMSIG(status) == SIGTERM);
-    if (status == 0 || was_stopped || end.monitor.told_to_stop_ms() || std::ranges::any_of(reports, has_finding))
-        return;
-    if (end.outcome.was_diagnosed) return;
+    if (status == 0 || was_stopped || end.monitor.told_to_stop_ms() || std::ranges::any_of(reports, has_news)) return;
+    if (end.outcome.output.holds_diagnosis) return;
     Evidence command = evidence_of_command(end);
     if (end.remote.are_expected()) command.process.host.clear();  // the text came from some other node
     command.output = end.outcome.output;
@@ -81,12 +65,14 @@ void add_findings_from_output(const Conclusion& end, std::vector<Json>& reports)
         reports.push_back(report_of(command));
         return;
     }
-    const std::optional<Json> read = report_on_output(end.outcome.output);
-    if (read && !member(*read, "findings").empty()) attribute(read->at("findings"), std::move(command), reports);
+    Evidence text = evidence_from(end.outcome.output);
+    text.output->is_given_log = false;
+    std::vector<Finding> findings = report_of(text).findings;
+    if (!findings.empty()) attribute(std::move(findings), report_of(command), reports);
 }
 
 // A rank cannot know that the others will succeed, so it leaves its report, and the last one removes them all.
-void leave_word_for_other_ranks(const Conclusion& end, std::vector<Json> reports) {
+void leave_word_for_other_ranks(const Conclusion& end, std::vector<Report> reports) {
     if (reports.empty()) reports.push_back(report_of(evidence_of_command(end)));
     const Marks marks = end.folder.marks(end.run);
     if (marks.has_failure_in(own_placement().job_id) || is_file(end.folder.path() / "report.json")) {
@@ -100,13 +86,12 @@ void leave_word_for_other_ranks(const Conclusion& end, std::vector<Json> reports
         return;
     }
     std::vector<fs::path> files = process_files(end.folder.path());
-    std::erase_if(
-        files, [&](const fs::path& file) { return ProcessFile::named(file.filename()).cohort != cohort_tag(end.run); });
+    std::erase_if(files, [&](const fs::path& file) { return ProcessFile::named(file).cohort != end.run.tag(); });
     end.folder.withdraw(files);
     end.folder.remove_if_empty(end.run);
 }
 
-void store_without_finding(const Conclusion& end, const std::vector<Json>& reports, bool has_job_failed) {
+void store_without_finding(const Conclusion& end, const std::vector<Report>& reports, bool has_job_failed) {
     const bool was_terminated = end.monitor.was_terminated() && end.outcome.wait_status != 0;
     if (!reports.empty() && (end.keep || was_terminated || (has_job_failed && !end.run.cohort))) {
         end.folder.store(reports, end.run);
@@ -121,7 +106,7 @@ void store_without_finding(const Conclusion& end, const std::vector<Json>& repor
 }
 
 struct Records {
-    std::vector<Json> reports;
+    std::vector<Report> reports;
     std::vector<fs::path> done;
     std::vector<fs::path> witnesses;  // processes with no failure of their own
 };
@@ -135,8 +120,8 @@ Records diagnose_records(const Conclusion& end) {
         if (has_ended) records.done.push_back(file);
         if (!pulse || (!has_ended && !pulse->has_fault && !pulse->counts_collectives)) continue;
         try {
-            Json report = pulse->has_failures ? report_on_process(end, read_record(file), false) : Json();
-            if (has_finding(report) && (has_ended || pulse->has_fault)) {
+            Report report = pulse->has_failures ? report_on_process(end, read_record(file), false) : Report();
+            if (has_news(report) && (has_ended || pulse->has_fault)) {
                 records.reports.push_back(std::move(report));
             } else if (pulse->is_member || end.keep) {
                 records.witnesses.push_back(file);
@@ -170,10 +155,33 @@ bool add_witnesses(const Conclusion& end, Records& records) {
 
 }  // namespace
 
+RemoteRanks::RemoteRanks(const std::vector<std::string>& command, const ReportFolder& folder, const Run& run)
+    : are_expected_(starts_remote_ranks(command)), folder_(folder), run_(run) {
+    if (are_expected_) files_before_ = process_files(folder.path());
+}
+
+std::vector<fs::path> RemoteRanks::new_files() const {
+    if (!are_expected_) return {};
+    std::vector<fs::path> files = process_files(folder_.path());
+    std::erase_if(files, [&](const fs::path& file) { return std::ranges::binary_search(files_before_, file); });
+    return files;
+}
+
+bool RemoteRanks::have_reported() const {
+    return std::ranges::any_of(new_files(),
+                               [&](const fs::path& file) { return ProcessFile::named(file).run != run_.name(); });
+}
+
+void RemoteRanks::conclude(bool keep) const {
+    if (!have_reported() || sum_up(folder_, run_) || keep) return;
+    folder_.withdraw(new_files());
+    folder_.remove_if_empty(run_);
+}
+
 bool Conclusion::draw() const {
     Records records = diagnose_records(*this);
     const bool has_job_failed = add_witnesses(*this, records);
-    std::vector<Json>& reports = records.reports;
+    std::vector<Report>& reports = records.reports;
     add_findings_from_output(*this, reports);
     if (keep && reports.empty() && !remote.have_reported()) reports.push_back(report_of(evidence_of_command(*this)));
 

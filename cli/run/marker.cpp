@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
-#include "cli/sources/record_files.hpp"
+#include "sources/record/files.hpp"
 
 namespace cudiag {
 

@@ -1,7 +1,7 @@
 // The locked file that tells the shim that a `cudiag run` is there to read its records.
 #pragma once
 
-#include "cli/system.hpp"
+#include "support/system/files.hpp"
 
 namespace cudiag {
 

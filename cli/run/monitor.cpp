@@ -2,11 +2,12 @@
 
 #include <csignal>
 
-#include "cli/job/process_file.hpp"
-#include "cli/job/record_job.hpp"
-#include "cli/report/announce.hpp"
-#include "cli/sources/record_evidence.hpp"
-#include "cli/sources/record_files.hpp"
+#include "cli/folder/announce.hpp"
+#include "cli/folder/own_report.hpp"
+#include "sources/record/evidence.hpp"
+#include "sources/record/files.hpp"
+#include "sources/record/job.hpp"
+#include "support/system/self.hpp"
 
 namespace cudiag {
 namespace {
@@ -120,14 +121,14 @@ void Monitor::store(const fs::path& record_file, Watched& watched, Moment moment
         evidence.job.observed_ms = monotonic_ms();
         evidence.process.command_succeeded = true;  // so far: a failure that it handled has not ended it
     }
-    const Json report = report_of(evidence);
-    watched.snapshot = folder_.path() / "processes" / ProcessFile::of(report, run_).name();
+    const Report report = report_of(evidence);
+    watched.snapshot = folder_.file_of(report, run_);
     folder_.store({report}, run_);
 }
 
 // SIGKILL may follow within a second, so these are brief. The end of the run replaces them, if it comes.
 void Monitor::take_last_snapshots() {
-    std::vector<Json> reports;
+    std::vector<Report> reports;
     for (const fs::path& file : marker_.records()) {
         const std::optional<Pulse> pulse = read_pulse(file);
         Watched& watched = watched_[file];
@@ -142,7 +143,7 @@ void Monitor::take_last_snapshots() {
             evidence.process.command_succeeded = true;
         }
         reports.push_back(report_of(evidence));
-        watched.snapshot = folder_.path() / "processes" / ProcessFile::of(reports.back(), run_).name();
+        watched.snapshot = folder_.file_of(reports.back(), run_);
     }
     if (!reports.empty()) folder_.store(reports, run_);
 }

@@ -3,13 +3,14 @@
 #pragma once
 
 #include <condition_variable>
+#include <deque>
+#include <map>
 #include <mutex>
 #include <thread>
 
-#include "cli/report/folder.hpp"
+#include "cli/folder/folder.hpp"
 #include "cli/run/marker.hpp"
-#include "cli/sources/record_view.hpp"
-#include "cli/sources/symbolizer.hpp"
+#include "sources/binary/symbolizer.hpp"
 
 namespace cudiag {
 

@@ -1,11 +1,11 @@
 #include "cli/run/preload.hpp"
 
-#include "analyzers/text.hpp"
+#include <algorithm>
+
+#include "support/text/text.hpp"
 
 namespace cudiag {
 namespace {
-
-constexpr const char* shim_name = "libcudiag.so";
 
 fs::path find_shim() {
     const fs::path folder = own_executable().parent_path();
@@ -17,14 +17,10 @@ fs::path find_shim() {
 }
 
 std::string preloads_with(const std::string& shim) {
-    std::string existing = variable("LD_PRELOAD");
-    std::replace(existing.begin(), existing.end(), ' ', ':');
-    std::vector<std::string> entries = split(existing, ':');
-    std::erase_if(entries, [](const std::string& entry) { return entry.empty() || file_name(entry) == shim_name; });
+    Words entries = other_preloads();
     // First, so that it sees calls before any other stand-in for CUDA; but a sanitizer insists on that place.
-    const auto place = std::find_if_not(entries.begin(), entries.end(), [](const std::string& entry) {
-        return contains_any(file_name(entry), {"san.so", "clang_rt."});
-    });
+    const auto place = std::ranges::find_if_not(
+        entries, [](const std::string& entry) { return contains_any(file_name(entry), {"san.so", "clang_rt."}); });
     entries.insert(place, shim);
     return join(entries, ":");
 }
@@ -37,9 +33,12 @@ std::string library_path_with(const std::string& folder) {
 
 }  // namespace
 
-fs::path own_executable() {
-    std::error_code ignored;
-    return fs::read_symlink("/proc/self/exe", ignored);
+Words other_preloads() {
+    std::string existing = variable("LD_PRELOAD");
+    std::ranges::replace(existing, ' ', ':');
+    Words entries = split(existing, ':');
+    std::erase_if(entries, [](const std::string& entry) { return entry.empty() || file_name(entry) == shim_name; });
+    return entries;
 }
 
 Variables shim_variables() {

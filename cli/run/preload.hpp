@@ -1,15 +1,15 @@
-// Where this installation lies, and how its shim gets into a program.
+// How this installation's shim gets into a program.
 #pragma once
 
-#include <map>
-
-#include "cli/system.hpp"
+#include "support/system/programs.hpp"
+#include "support/system/self.hpp"
 
 namespace cudiag {
 
-using Variables = std::map<std::string, std::string>;
+constexpr const char* shim_name = "libcudiag.so";
 
-fs::path own_executable();
+// What LD_PRELOAD names, less any shim.
+Words other_preloads();
 
 // What to set so that programs load this installation's libcudiag.so, beside what they preload now. Throws UserError.
 Variables shim_variables();

@@ -8,9 +8,8 @@
 #include <termios.h>
 
 #include <array>
-#include <cstring>
 
-#include "cli/report/printable.hpp"
+#include "analyzers/log/rules.hpp"
 
 namespace cudiag {
 namespace {
@@ -27,7 +26,7 @@ bool is_same_file(int one, int other) {
 
 }  // namespace
 
-Relay::Relay() : stop_(eventfd(0, EFD_CLOEXEC)) {
+Relay::Relay() : stop_(eventfd(0, EFD_CLOEXEC)), reader_(message_rules()) {
     if (fcntl(STDERR_FILENO, F_GETFD) != 0) return;  // it was closed, and stays so for the command
     is_terminal_ = isatty(STDERR_FILENO) != 0;
     if (is_terminal_) {
@@ -79,10 +78,6 @@ ssize_t Relay::relay_once() {
     const std::string_view bytes(buffer.data(), static_cast<std::size_t>(count));
     const bool reader_left = !write_all(STDERR_FILENO, bytes) && errno == EPIPE;
     reader_.add(bytes);
-    // Its last line, which has no colours. A read may cut one in two, and that only costs a repeat.
-    for (const std::string_view line : {"report for a bug tracker: ", "cudiag: cannot write the report to "}) {
-        if (memmem(bytes.data(), bytes.size(), line.data(), line.size()) != nullptr) carried_diagnosis_ = true;
-    }
     return reader_left ? 0 : count;
 }
 

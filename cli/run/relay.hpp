@@ -3,8 +3,8 @@
 
 #include <thread>
 
-#include "cli/sources/output_reader.hpp"
-#include "cli/system.hpp"
+#include "sources/log/output_reader.hpp"
+#include "support/system/files.hpp"
 
 namespace cudiag {
 
@@ -22,9 +22,6 @@ public:
     // After the command has ended. If a daemon still holds the other end, a small process goes on relaying.
     Output finish();
 
-    // Whether a finding of cudiag's passed through.
-    bool carried_diagnosis() const { return carried_diagnosis_; }
-
 private:
     bool open_terminal();
     void relay_until_told();
@@ -34,7 +31,6 @@ private:
     Descriptor source_, child_end_;
     Descriptor stop_;
     bool carries_stdout_ = false;
-    bool carried_diagnosis_ = false;
     bool is_terminal_ = false;
     OutputReader reader_;
     std::thread thread_;

@@ -6,7 +6,10 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
+
+#include "support/system/programs.hpp"
 
 namespace cudiag {
 namespace {
@@ -97,8 +100,7 @@ void SignalForwarder::forward_unwitnessed(pid_t command) {
         return now - sighting.time > witness_patience;
     };
     std::erase_if(received_, [&](const Sighting& own) {
-        const auto is_same = [&](const Sighting& other) { return other.signal == own.signal; };
-        if (std::any_of(witnessed_.begin(), witnessed_.end(), is_same)) return true;
+        if (std::ranges::count(witnessed_, own.signal, &Sighting::signal) > 0) return true;
         if (is_old(own)) kill(command, own.signal);
         return is_old(own);
     });
@@ -131,7 +133,7 @@ void exit_like(int wait_status) {
         prctl(PR_SET_DUMPABLE, 0);
         take_default_action(WTERMSIG(wait_status));
     }
-    _exit(WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status));
+    _exit(shell_status(wait_status));
 }
 
 }  // namespace cudiag

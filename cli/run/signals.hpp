@@ -9,7 +9,7 @@
 #include <csignal>
 #include <functional>
 
-#include "cli/system.hpp"
+#include "support/system/files.hpp"
 
 namespace cudiag {
 

@@ -1,16 +1,18 @@
 // One run of the self-test's subject in a child process, and the verdict on it.
 #pragma once
 
-#include <nlohmann/json.hpp>
 #include <string>
+#include <vector>
+
+#include "cudiag/finding.hpp"
 
 namespace cudiag {
 
 struct Trial {
-    int status = 0;           // the exit status, or 128 and the signal
-    nlohmann::json printed;   // null unless the subject printed an object
-    nlohmann::json findings;  // of its report
-    std::string complaint;    // what the subject said, or how it ended
+    int status = 0;                 // the exit status, or 128 and the signal
+    std::string answer;             // the line of JSON that the subject printed
+    std::vector<Finding> findings;  // of its report
+    std::string complaint;          // what the subject said, or how it ended
 };
 
 // With an empty `mode` it runs without the shim. It leaves no file.

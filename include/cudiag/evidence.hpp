@@ -1,7 +1,9 @@
-// Everything that is known about one process, whatever it was learned from. Analyzers read nothing else.
+// Everything that is known about one process, log or machine, whatever it was learned from. Analyzers read nothing
+// else.
 #pragma once
 
 #include "cudiag/evidence/calls.hpp"
+#include "cudiag/evidence/checkup.hpp"
 #include "cudiag/evidence/job.hpp"
 #include "cudiag/evidence/machine.hpp"
 #include "cudiag/evidence/output.hpp"
@@ -17,7 +19,8 @@ struct Evidence {
     std::optional<Fault> fault;
     std::vector<FailedCall> failures;  // oldest first, without the fault's consequences
     std::vector<Launch> recent_launches;
-    std::optional<Output> output;   // only `cudiag run` reads it
+    std::optional<Output> output;  // a log, or what `cudiag run` read
+    std::optional<Checkup> checkup;
     std::vector<std::string> gaps;  // what could not be read
 };
 

@@ -3,11 +3,10 @@
 
 #include <variant>
 
+#include "cudiag/confidence.hpp"
 #include "cudiag/evidence.hpp"
 
 namespace cudiag {
-
-enum class Confidence : std::uint8_t { certain, likely, possible };
 
 struct Origin {
     Site site;
@@ -15,6 +14,10 @@ struct Origin {
     int device = -1;
     bool exact = false;
     bool only_surfaced = false;  // `site` is where the error was noticed, and the cause lies before it
+    std::string gpu;
+    std::optional<int> rank;
+    std::string host;
+    int pid = 0;
 };
 
 struct Consequence {
@@ -41,7 +44,18 @@ struct Finding {
     std::map<std::string, Fact> facts;
     std::vector<std::string> evidence, fixes;
     std::vector<Consequence> consequences;
-    std::vector<Suspect> suspects;  // when the origin is not exact
+    std::vector<Suspect> suspects;    // when the origin is not exact
+    std::vector<std::string> advice;  // the site's
+    std::int64_t process_count = 1;   // that failed in this way
+    std::string ranks;                // theirs: 0-1, 3-511
+
+    // Nothing if it is absent or of another type.
+    template <typename Value>
+    std::optional<Value> fact(const std::string& name) const {
+        const auto found = facts.find(name);
+        const Value* value = found != facts.end() ? std::get_if<Value>(&found->second) : nullptr;
+        return value != nullptr ? std::optional(*value) : std::nullopt;
+    }
 };
 
 }  // namespace cudiag

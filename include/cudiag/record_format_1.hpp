@@ -1,4 +1,4 @@
-// The record's format 1, which users have stored. It never changes: cli/sources/record_formats.cpp upgrades it.
+// The record's format 1, which users have stored. It never changes: sources/record/formats.cpp upgrades it.
 // Members mean what those of the same names in record.hpp do.
 #pragma once
 

@@ -9,7 +9,7 @@
 
 namespace cudiag::record {
 
-// What launchers tell a process about its job. cli/job/launcher.cpp says what they mean.
+// What launchers tell a process about its job. sources/machine/launcher.cpp says what they mean.
 constexpr auto job_variables = std::to_array<std::string_view>({
     "RANK",
     "LOCAL_RANK",

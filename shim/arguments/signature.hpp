@@ -4,7 +4,6 @@
 #include <cxxabi.h>
 
 #include <cstdlib>
-#include <cstring>
 
 #include "base/support.hpp"
 #include "cudiag/signature.hpp"

@@ -7,7 +7,6 @@
 
 #include "cpython/frames.hpp"
 #include "cpython/lines.hpp"
-#include "record/writer.hpp"
 
 namespace cudiag::shim {
 namespace {

@@ -1,7 +1,6 @@
 #include "driver/handles.hpp"
 
 #include "cudiag/hash.hpp"
-#include "record/writer.hpp"
 
 namespace cudiag::shim {
 namespace {

@@ -13,7 +13,7 @@
 #include "driver/error_text.hpp"
 #include "failures/limits.hpp"
 #include "graphs/captures.hpp"
-#include "loader/other_preloads.hpp"
+#include "loader/targets.hpp"
 #include "memory/allocations.hpp"
 #include "memory/host_memory.hpp"
 #include "process/ending.hpp"
@@ -21,6 +21,7 @@
 #include "process/reporter.hpp"
 #include "process/variables.hpp"
 #include "stacks/site.hpp"
+#include "streams/markers.hpp"
 #include "streams/waiting.hpp"
 
 namespace cudiag::shim {

@@ -1,7 +1,6 @@
 // The functions whose success matters too.
 #include "hooks/handlers.hpp"
 
-#include <algorithm>
 #include <array>
 
 #include "base/text.hpp"

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "driver/kernels.hpp"
 #include "launches/launches.hpp"
 
 namespace cudiag::shim {

@@ -5,9 +5,7 @@
 
 #include "base/settings.hpp"
 #include "driver/api.hpp"
-#include "record/writer.hpp"
 #include "streams/markers.hpp"
-#include "streams/pages.hpp"
 #include "streams/staged_values.hpp"
 #include "streams/waiting.hpp"
 

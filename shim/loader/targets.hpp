@@ -1,4 +1,4 @@
-// Finds the function that a linked call would have reached without the shim.
+// Where a hooked call goes on to, and which other preloaded libraries stand in its way.
 #pragma once
 
 namespace cudiag::shim {
@@ -11,5 +11,9 @@ void* local_target(const char* name, const char* version, const void* caller);
 
 // A function of the loaded library that also holds `sibling`.
 void* function_beside(const void* sibling, const char* name);
+
+// These give the file, or null. One that the loader ranks above the shim can hide calls from it.
+const char* layer_ahead();
+const char* layer_beneath();
 
 }  // namespace cudiag::shim

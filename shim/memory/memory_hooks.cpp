@@ -10,7 +10,7 @@
 #include "memory/allocations.hpp"
 #include "record/writer.hpp"
 #include "streams/capture_gate.hpp"
-#include "streams/pages.hpp"
+#include "streams/markers.hpp"
 
 namespace cudiag::shim {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "base/format.hpp"
 #include "base/settings.hpp"
-#include "loader/other_preloads.hpp"
+#include "loader/targets.hpp"
 #include "process/variables.hpp"
 #include "record/record_file.hpp"
 

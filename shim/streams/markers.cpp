@@ -1,11 +1,11 @@
 #include "streams/markers.hpp"
-
+#include <algorithm>
 #include <mutex>
-
 #include "base/settings.hpp"
 #include "driver/api.hpp"
+#include "driver/error_text.hpp"
 #include "streams/capture_gate.hpp"
-#include "streams/pages.hpp"
+#include "streams/order.hpp"
 
 namespace cudiag::shim {
 namespace {
@@ -31,6 +31,51 @@ record::Lapses write_marker(record::Stream& stream, Word ticket) {
     return 0;
 }
 
+std::array<ContextPages, 64> all_pages;
+SpinLock lock;
+
+// Pinning waits for the context's running work, and perhaps for other contexts'. Any of it may be waiting for
+// this thread, but of another context's only what looks like it is feared, or a busy GPU would shut out the rest.
+bool would_pinning_wait(Word context) {
+    const auto is_in_the_way = [&](record::Stream& stream) {
+        read_marker(stream);
+        if (load(stream.context) == context) return !is_drained(stream);
+        return load(stream.completed) < load(state_of(stream).last_blocker);
+    };
+    return std::ranges::any_of(named_streams(), is_in_the_way) ||
+           !is_drained(the_record().streams[record::overflow_stream]);
+}
+
+int pin(ContextPages& pages) {
+    const DriverApi& driver = *driver_api();
+    if (pages.shared == nullptr) pages.shared = map_zeroed<SharedWithGpu>();
+    if (pages.shared == nullptr) return status::out_of_memory;
+    const RelaxedCaptureMode relaxed(driver);
+    const int status = driver.register_host(pages.shared, sizeof *pages.shared, CU_MEMHOSTREGISTER_DEVICEMAP);
+    if (status != 0 && status != CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED) return status;
+    return driver.device_address_of_host(&pages.address, pages.shared, 0);
+}
+
+// Finds the current context's pages, pinning them if need be. Returns why there are none, or 0.
+record::Lapses find_pages(Word context, ContextPages*& found) {
+    if (driver_api()->write_value == nullptr) return note_markers_refused(CUDA_ERROR_NOT_SUPPORTED);
+    const std::lock_guard guard(lock);
+    auto* pages = std::ranges::find(all_pages, context, &ContextPages::context);
+    if (pages == all_pages.end()) {
+        const CaptureGate gate;
+        if (!gate.is_open()) return record::lapse::capture;
+        pages = std::ranges::find(all_pages, Word{0}, &ContextPages::context);
+        if (pages == all_pages.end()) return record::lapse::no_stream_slot;
+        if (would_pinning_wait(context)) return record::lapse::not_pinned;
+        if (const int status = pin(*pages); status != 0) return note_markers_refused(status);
+        discard_driver_log();
+        pages->has_one_queue = number_in_variable("CUDA_DEVICE_MAX_CONNECTIONS") == 1;  // programs set it themselves
+        pages->context = context;
+    }
+    found = pages;
+    return 0;
+}
+
 }  // namespace
 
 record::Lapses prepare_markers(record::Stream& stream) {
@@ -48,6 +93,40 @@ record::Lapses add_fence(record::Stream& stream, Word& ticket) {
     ticket = stream.marked > stream.enqueued ? stream.marked : 0;
     if (ticket != 0) store(stream.enqueued, ticket);
     return lapses;
+}
+
+[[gnu::cold, gnu::noinline]] record::Lapses attach_pages(record::Stream& stream) {
+    ContextPages* pages = nullptr;
+    const record::Lapses lapses = find_pages(load(stream.context), pages);
+    store(state_of(stream).pages, pages);
+    return lapses;
+}
+
+void pin_pages_early() {
+    if (settings().mode == Mode::off || load(the_record().header.markers_failed) != 0) return;
+    ContextPages* pages = nullptr;
+    if (const Word context = current_context()) find_pages(context, pages);
+}
+
+[[gnu::cold, gnu::noinline]] record::Lapses note_markers_refused(int status) {
+    discard_driver_log();
+    if (is_sticky(status)) return 0;  // nothing more will run anyway
+    store(the_record().header.markers_failed, 1);
+    return record::lapse::markers_refused;
+}
+
+void release_pages_of(Word context) {
+    const std::lock_guard guard(lock);
+    for (ContextPages& pages : all_pages) {
+        if (pages.context == context) pages.context = 0;
+    }
+}
+
+// The parent's tickets would mislead.
+void reset_pages_after_fork() {
+    for (ContextPages& pages : all_pages) {
+        if (pages.shared != nullptr) pages = {};
+    }
 }
 
 }  // namespace cudiag::shim

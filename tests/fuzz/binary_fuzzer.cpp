@@ -6,9 +6,9 @@
 #include <iostream>
 #include <random>
 
-#include "analyzers/archs.hpp"
-#include "cli/machine/gpu_images.hpp"
-#include "cli/machine/linkage.hpp"
+#include "names/archs.hpp"
+#include "sources/binary/gpu_images.hpp"
+#include "sources/binary/linkage.hpp"
 
 namespace cudiag {
 namespace {

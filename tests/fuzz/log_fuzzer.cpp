@@ -8,12 +8,11 @@
 #include <random>
 #include <sstream>
 
-#include "cli/log/log_file.hpp"
-#include "cli/log/log_report.hpp"
-#include "cli/report/printable.hpp"
-#include "cli/report/render.hpp"
-#include "cli/sources/output_reader.hpp"
-#include "cli/system.hpp"
+#include "analyzers/log/rules.hpp"
+#include "sources/log/log_file.hpp"
+#include "sources/log/output_reader.hpp"
+#include "support/system/files.hpp"
+#include "tests/fuzz/show.hpp"
 
 namespace {
 
@@ -50,6 +49,9 @@ constexpr std::array tokens{"\x1b["sv,
                             "File \"a.py\", line 3, in f\n"sv,
                             "torch 9.9.9+cu999 Tesla K80 "sv};
 
+constexpr std::array openings{""sv,        "\0\0\0"sv, "\xff\xfe"sv, "\xfe\xff"sv, "\xff\xfe\0\0"sv, "\xef\xbb\xbf"sv,
+                              "\x1f\x8b"sv};
+
 class Mutator {
 public:
     Mutator(std::string corpus, std::uint64_t seed) : corpus_(std::move(corpus)), random_(seed) {}
@@ -78,34 +80,24 @@ private:
     std::mt19937_64 random_;
 };
 
-std::string decoded(const std::string& bytes) {
+// Only a file is unpacked and decoded.
+void read_as_file(const std::string& bytes) {
     const Descriptor file(memfd_create("log", 0));
     write_all(file.get(), bytes);
-    std::string text;
     try {
-        read_log_file("/proc/self/fd/" + std::to_string(file.get()), [&](std::string_view piece) { text += piece; });
+        read_logs({"/proc/self/fd/" + std::to_string(file.get())}, message_rules());
     } catch (const UserError&) {
-        return bytes;  // `cudiag run` refuses nothing
+        return;  // a refusal is a fair answer
     }
-    return text;
 }
 
-Json report_in_pieces(std::string_view text, std::size_t piece) {
-    OutputReader reader;
+bool is_diagnosed(std::string_view text, std::size_t piece) {
+    const std::string json = show_in_every_format(read_text(text, message_rules()));
+    OutputReader reader(message_rules());
     for (std::size_t at = 0; at < text.size(); at += piece) reader.add(text.substr(at, piece));
-    Output output = reader.finish();
-    output.is_given_log = true;
-    return report_on_log(output);
-}
-
-bool is_diagnosed(const std::string& text, std::size_t piece) {
-    const Json report = report_in_pieces(text, text.size());
-    const std::string json = render_json(report);
-    if (json != render_json(report_in_pieces(text, piece))) throw std::logic_error("the pieces changed the answer");
-    const std::string shown = render_text(report) + render_markdown(report) + json;
-    if (shown.find_first_of("\x1b\r\a\b\x7f\0"sv) != std::string::npos || shown.find("\xc2\x9b") != std::string::npos)
-        throw std::logic_error("a control character got through");
-    return !Json::parse(json).at("findings").empty();
+    if (json != show_in_every_format(evidence_from(reader.finish())))
+        throw std::logic_error("the pieces changed the answer");
+    return !report_from_json(json).findings.empty();
 }
 
 }  // namespace
@@ -114,8 +106,11 @@ int main(int count, char** arguments) try {
     const std::vector<std::string> words(arguments + 1, arguments + count);
     Mutator mutator((std::ostringstream() << std::ifstream(words.at(2)).rdbuf()).str(), std::stoull(words.at(1)));
     long diagnosed = 0;
-    for (long round = std::stol(words.at(0)); round > 0; --round)
-        diagnosed += is_diagnosed(decoded(mutator.next()), 1 + mutator.below(900)) ? 1 : 0;
+    for (long round = std::stol(words.at(0)); round > 0; --round) {
+        const std::string text = mutator.next();
+        read_as_file(std::string(openings.at(mutator.below(openings.size()))) + text);
+        diagnosed += is_diagnosed(text, 1 + mutator.below(900)) ? 1 : 0;
+    }
     std::cout << diagnosed << "\n";
 } catch (const std::exception& error) {
     std::cerr << error.what() << "\n";

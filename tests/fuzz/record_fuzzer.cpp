@@ -5,11 +5,10 @@
 #include <random>
 #include <sstream>
 
-#include "analyzers/diagnose.hpp"
-#include "cli/report/render.hpp"
-#include "cli/sources/record_evidence.hpp"
-#include "cli/system.hpp"
 #include "cudiag/hash.hpp"
+#include "sources/record/evidence.hpp"
+#include "support/system/files.hpp"
+#include "tests/fuzz/show.hpp"
 
 namespace {
 
@@ -69,15 +68,13 @@ private:
 };
 
 bool is_diagnosed(const std::string& bytes, Symbolizer& symbolizer) {
+    std::string json;
     try {
-        const Evidence evidence = evidence_from(RecordView(bytes), symbolizer);
-        const Json report = make_report(evidence, diagnose(evidence));
-        const std::string shown = render_text(report) + render_markdown(report) + render_html(report);
-        if (shown.find('\x1b') != std::string::npos) throw std::logic_error("a control character got through");
-        return !Json::parse(render_json(report)).at("findings").empty();
+        json = show_in_every_format(evidence_from(RecordView(bytes), symbolizer));
     } catch (const UserError&) {
         return false;
     }
+    return !report_from_json(json).findings.empty();
 }
 
 }  // namespace

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from report_schema import validated
+from second_opinion import assert_explain_agrees
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
@@ -133,7 +134,10 @@ class Machine:
         done = subprocess.run(
             **self.prepare(command, **how), input=stdin, capture_output=True, text=True, errors="replace", timeout=300
         )
-        return Result(done.returncode, done.stdout, done.stderr, self.findings())
+        result = Result(done.returncode, done.stdout, done.stderr, self.findings())
+        if result.shown and how.get("start") != "plain":
+            assert_explain_agrees(CUDIAG, result.stderr, result.shown)
+        return result
 
     def cudiag(self, *arguments):
         result = self.run(CUDIAG, *arguments, start="plain", sim=None)

@@ -31,7 +31,7 @@ def help_pages():
 
 
 def options_in(page):
-    return set(re.findall(r"^  (?:-h, )?(--[a-z-]+)", page, re.MULTILINE))
+    return set(re.findall(r"^  (?:-h,)?(--[a-z-]+)", page, re.MULTILINE))
 
 
 def test_the_version_is_the_projects():

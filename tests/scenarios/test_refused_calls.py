@@ -110,7 +110,7 @@ def test_the_same_leading_dimension_suits_a_transposed_matrix(machine):
 @pytest.mark.large
 def test_the_cublas_parameters_are_those_of_its_header():
     header = (real_library("libcublas.so.13").parents[1] / "include/cublas_api.h").read_text()
-    routines = tomli.loads((ROOT / "analyzers/catalogue/blas.toml").read_text())["blas"]
+    routines = tomli.loads((ROOT / "analyzers/calls/blas.toml").read_text())["blas"]
     for name, routine in routines.items():
         declarations = re.findall(rf"CUBLASWINAPI\s+cublas[SDCZH]?{name}(?:_v2)?(?:_64)?\(([^)]*)\);", header)
         assert declarations, name

@@ -1,13 +1,13 @@
 #include <gtest/gtest.h>
 
-#include "analyzers/cluster.hpp"
+#include <nlohmann/json.hpp>
+
+#include "analyzers/collectives/collectives.hpp"
+#include "analyzers/job/merge.hpp"
 #include "analyzers/job/nodes.hpp"
 #include "analyzers/job/outcomes.hpp"
-#include "analyzers/job/site_rules.hpp"
-#include "analyzers/statuses.hpp"
-#include "cli/job/job_json.hpp"
-#include "cli/job/launcher.hpp"
-#include "cli/report/merge.hpp"
+#include "names/statuses.hpp"
+#include "report/json/json.hpp"
 
 namespace cudiag {
 namespace {
@@ -54,21 +54,14 @@ TEST(Ranks, AreListedAsRanges) {
     EXPECT_EQ(ranks_missing({1, 7}, 4), (std::vector{0, 2, 3}));
 }
 
-TEST(Launchers, TheInnermostGivesTheRank) {
-    Variables variables{
-        {"SLURM_JOB_ID", "9"}, {"SLURM_STEP_ID", "1"}, {"SLURM_PROCID", "1"}, {"SLURM_STEP_NUM_TASKS", "2"}};
-    EXPECT_EQ(placement_from(variables).cohort.value_or(Cohort{}).name, "slurm-9.1");
-    variables.insert({{"OMPI_COMM_WORLD_RANK", "5"}, {"OMPI_COMM_WORLD_SIZE", "8"}, {"PMIX_NAMESPACE", "77"}});
-    const Placement placement = placement_from(variables);
-    EXPECT_EQ(std::tuple(placement.rank, placement.world_size, placement.job_id), std::tuple(5, 8, "9"));
-    EXPECT_EQ(placement.cohort.value_or(Cohort{}).size, 8);
-}
-
-TEST(Launchers, NoValueCanLeadOutOfTheFolder) {
-    const Variables variables{
-        {"SLURM_JOB_ID", "../../x"}, {"SLURM_STEP_ID", "/"}, {"SLURM_PROCID", "0"}, {"SLURM_NTASKS", "2"}};
-    EXPECT_EQ(placement_from(variables).cohort.value_or(Cohort{}).name, "slurm-.._.._x._");
-    EXPECT_FALSE(placement_from({{"RANK", "-1"}, {"WORLD_SIZE", "99999999999"}}).rank);
+TEST(Ranks, FailInTheOrderOfCountsThenOfLinesThenOfRanks) {
+    Member low = stopped_rank(0, 2, {communicator("a", 0, 2, 5, true)});
+    Member high = stopped_rank(1, 2, {communicator("a", 1, 2, 5, true)});
+    EXPECT_TRUE(failed_sooner(low, high));
+    low.printed_at = 100;
+    EXPECT_TRUE(failed_sooner(high, low));
+    high.job.communicators[0].enqueued = 6;
+    EXPECT_TRUE(failed_sooner(low, high));
 }
 
 TEST(Hangs, ARankThatWaitsElsewhereIsNotBlamed) {
@@ -136,13 +129,13 @@ TEST(SharedMemory, IsBlamedOnlyIfItLackedRoom) {
 TEST(Nodes, PbsIsAskedForThoseThatRan) {
     const std::vector job{node("a1.site", "NVIDIA A100", "missing-arch", "pbs"), node("v1.site", "V100", "", "pbs")};
     const auto nodes = compare_nodes(pointers_to(job), {"missing-arch", {"sm_60", "sm_70"}}).value_or(NodeComparison{});
-    EXPECT_EQ(nodes.sentence, "failed on every A100 node, ran on every V100 node; the binary stops at sm_70");
+    EXPECT_EQ(nodes.summary, "failed on every A100 node, ran on every V100 node; the binary stops at sm_70");
     EXPECT_EQ(nodes.directives, Texts{"#PBS -l select=1:ngpus=1:host=v1"});
 }
 
 TEST(Nodes, ADriverCanDivideThem) {
     const std::vector job{node("a", "V100", "ptx-too-new", "slurm", "535"), node("b", "V100", "")};
-    EXPECT_EQ(compare_nodes(pointers_to(job), {"ptx-too-new"}).value_or(NodeComparison{}).sentence,
+    EXPECT_EQ(compare_nodes(pointers_to(job), {"ptx-too-new"}).value_or(NodeComparison{}).summary,
               "failed on every node with driver 535, ran on every node with driver 580");
 }
 
@@ -157,57 +150,68 @@ TEST(Nodes, AnOddNameStaysOutOfTheScript) {
               Texts{"#SBATCH --exclude=b"});
 }
 
-Json report_of_rank(int rank, const std::string& cause, std::int64_t enqueued, std::int64_t clock_ms) {
-    const Evidence evidence{
-        .process = {.pid = 1, .rank = rank, .started_ms = clock_ms},
-        .job = {.communicators = {communicator("a", rank, 3, enqueued, true)}, .observed_ms = clock_ms}};
-    Json report = make_report(evidence, {{.cause = cause, .confidence = Confidence::certain}});
-    report["processes"][0]["job"] = job_json(evidence);
+TEST(Nodes, ACauseOfANewerReleaseIsComparedToo) {
+    const std::vector job{node("a", "A100", "not-yet-known"), node("b", "V100", "")};
+    EXPECT_EQ(compare_nodes(pointers_to(job), {"not-yet-known"}).value_or(NodeComparison{}).failed.hosts, Texts{"a"});
+}
+
+Report report_of_rank(int rank, const std::string& cause, std::int64_t enqueued = 8, std::int64_t clock_ms = 1) {
+    const Job job{
+        .communicators = {communicator("a", rank, 3, enqueued, true)}, .started_ms = clock_ms, .observed_ms = clock_ms};
+    Report report{.processes = {{.pid = 10 + rank, .rank = rank, .job = job}}};
+    if (!cause.empty()) report.findings.push_back({.cause = cause, .confidence = Confidence::certain});
     return report;
 }
 
 TEST(Merging, TheFirstFaultIsFoundByCountsAndNotByClocks) {
-    const Json merged =
+    const Report merged =
         merge_reports({report_of_rank(0, "collective-timeout", 8, 1), report_of_rank(1, "out-of-memory", 8, 2),
-                       report_of_rank(2, "illegal-address", 7, 99999)});
-    ASSERT_EQ(merged.at("findings").size(), 2U);
-    EXPECT_EQ(merged.at("findings")[0].at("cause"), "illegal-address");
+                       report_of_rank(2, "illegal-address", 7, 99999)},
+                      {});
+    ASSERT_EQ(merged.findings.size(), 2U);
+    EXPECT_EQ(merged.findings[0].cause, "illegal-address");
 }
 
 TEST(Merging, AnotherJobsFaultExplainsNothing) {
-    std::vector reports{report_of_rank(0, "collective-timeout", 8, 1), report_of_rank(2, "illegal-address", 7, 1)};
-    reports[1]["processes"][0]["job"]["id"] = "earlier";
-    EXPECT_EQ(merge_reports(reports).at("findings").size(), 2U);
+    std::vector reports{report_of_rank(0, "collective-timeout"), report_of_rank(2, "illegal-address", 7)};
+    reports[1].processes[0].job.id = "earlier";
+    EXPECT_EQ(merge_reports(reports, {}).findings.size(), 2U);
 }
 
 TEST(Merging, AJobMemberOfAnyTypeIsSurvived) {
-    const Json whole = report_of_rank(0, "illegal-address", 8, 1).flatten();
-    for (const auto& entry : whole.items()) {
+    using Json = nlohmann::json;
+    const Json whole = Json::parse(to_json(report_of_rank(0, "illegal-address")));
+    const Json leaves = whole.flatten();
+    for (const auto& entry : leaves.items()) {
         if (!entry.key().starts_with("/processes/0/")) continue;
         for (const Json& odd : {Json("x"), Json(-5), Json(UINT64_MAX), Json(1.5), Json(true)}) {
-            Json report = report_of_rank(0, "illegal-address", 8, 1);
+            Json damaged = whole;
             for (Json::json_pointer at(entry.key()); at.to_string() != "/processes/0"; at.pop_back()) {
-                report[at] = odd;
-                EXPECT_FALSE(
-                    merge_reports({report, report_of_rank(1, "collective-timeout", 9, 1)}).at("findings").empty());
+                damaged[at] = odd;
+                const std::vector reports{report_from_json(damaged.dump()), report_of_rank(1, "collective-timeout", 9)};
+                EXPECT_FALSE(merge_reports(reports, {}).findings.empty());
             }
         }
     }
 }
 
-TEST(SiteAdvice, SaysWhatIsWrongWithAFile) {
-    for (const auto& [text, reason] : {std::pair{"", "format = 1"},
-                                       {"format = 2", "newer"},
-                                       {"format = 1\nadvice = 3", "line 2"},
-                                       {"format = 1\n[[advice]]\ncause = 'x'", "needs a `cause` and a `text`"},
-                                       {"format = 1\n[", "line 2"}}) {
-        try {
-            parse_site_advice(text);
-            ADD_FAILURE() << text;
-        } catch (const std::runtime_error& error) {
-            EXPECT_NE(std::string(error.what()).find(reason), std::string::npos) << error.what();
-        }
-    }
+TEST(Attribution, GoesToTheRankThatTheTextNamesOrElseToTheCommand) {
+    const Report command{.processes = {{.pid = 7}}};
+    std::vector reports{report_of_rank(0, ""), report_of_rank(1, "")};
+    attribute({{.cause = "out-of-memory", .origin = {.rank = 1}}}, command, reports);
+    EXPECT_EQ(reports[1].findings.at(0).origin.pid, 11);
+    attribute({{.cause = "out-of-memory", .origin = {.rank = 2}}}, command, reports);
+    EXPECT_EQ(reports.at(2).findings.at(0).origin.pid, 7);
+    EXPECT_EQ(reports.at(2).processes[0].rank, 2);
+}
+
+TEST(SiteAdvice, IsAddedOnceAndOnlyOnItsGpu) {
+    Report report = report_of_rank(0, "out-of-memory");
+    report.processes[0].gpus = {{"NVIDIA A100", "sm_80"}};
+    const SiteAdvice site{{{"*", "A100", "here"}, {"*", "V100", "elsewhere"}, {"missing-arch", "", "another cause"}}};
+    add_site_advice(report, site);
+    add_site_advice(report, site);
+    EXPECT_EQ(report.findings[0].advice, Texts{"here"});
 }
 
 }  // namespace

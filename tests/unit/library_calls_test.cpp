@@ -1,7 +1,8 @@
 #include <gmock/gmock.h>
 
-#include "analyzers/families.hpp"
-#include "analyzers/statuses.hpp"
+#include "analyzers/calls/calls.hpp"
+#include "analyzers/memory/memory.hpp"
+#include "names/statuses.hpp"
 
 namespace cudiag {
 namespace {

@@ -1,10 +1,10 @@
-#include "analyzers/names.hpp"
+#include "names/symbols.hpp"
 
 #include <gtest/gtest.h>
 
-#include "analyzers/archs.hpp"
-#include "analyzers/text.hpp"
-#include "cli/report/printable.hpp"
+#include "names/archs.hpp"
+#include "names/libraries.hpp"
+#include "support/text/text.hpp"
 
 namespace cudiag {
 
@@ -26,6 +26,12 @@ TEST(Names, SignaturesAsCompilersPrintThem) {
     EXPECT_EQ(qualified_name("bool a::operator<(a, a)"), "a::operator<");
     EXPECT_EQ(qualified_name("a::operator()(int)"), "a::operator()");
     EXPECT_EQ(documented_name("__cudaLaunchKernel_ptsz"), "cudaLaunchKernel");
+}
+
+TEST(LibraryNames, AWheelsPrivateCopyKeepsItsStemAndVersion) {
+    EXPECT_EQ(library_stem("/x/libcudart-d0da41ae.so.11.0"), "libcudart");
+    EXPECT_EQ(library_major("/x.so.3/libcudart-d0da41ae.so.11.0"), 11);
+    EXPECT_EQ(library_stem("libnvrtc-builtins.so.13.0"), "libnvrtc-builtins");
 }
 
 TEST(Archs, WhatRunsWhere) {

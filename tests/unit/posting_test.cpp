@@ -1,34 +1,41 @@
-#include "cli/report/posting.hpp"
+#include "report/masking/posting.hpp"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "cli/report/render.hpp"
+#include "report/render/render.hpp"
 
 namespace cudiag {
 namespace {
 
 using testing::HasSubstr;
 
-std::string posted(const Json& process, const std::string& text) {
-    return for_posting({{"processes", Json::array({process})}, {"notes", {text}}}, 1)["notes"][0];
+constexpr std::string_view own_prose = "The kernel never ran.";
+
+std::string posted(const ListedProcess& process, const std::string& text) {
+    return for_posting({.processes = {process}, .notes = {text}}, 1, own_prose).notes[0];
 }
 
-Json crowded_report(const std::string& text) {
-    const Json frames(300, {{"file", text}, {"line", 1}, {"function", text}});
-    const Json finding{{"cause", "illegal-address"}, {"summary", text},        {"evidence", Json(300, text)},
-                       {"fixes", {"the last fix"}},  {"python_stack", frames}, {"native_stack", frames}};
-    return {{"findings", Json(12, finding)},
-            {"tables", Json(10, {{"title", text}, {"rows", Json(30, Json::array({text}))}})},
-            {"notes", Json(30, text)},
-            {"processes", Json(6, {{"pid", 1}, {"command", text}, {"launches", Json(20, {{"kernel", text}})}})}};
+std::string markdown_of(const Finding& finding) { return render_markdown({.findings = {finding}}, own_prose); }
+
+Report crowded_report(const std::string& text) {
+    const std::vector frames(300, Frame{.function = text, .file = text, .line = 1});
+    const Finding finding{.cause = "illegal-address",
+                          .summary = text,
+                          .origin = {.site = {.python = frames, .native = frames}},
+                          .evidence = std::vector(300, text),
+                          .fixes = {"the last fix"}};
+    const ListedProcess process{.pid = 1, .command = text, .launches = std::vector(20, ListedLaunch{.kernel = text})};
+    return {.findings = std::vector(12, finding),
+            .tables = std::vector(10, Table{.title = text, .rows = Rows(30, {text})}),
+            .processes = std::vector(6, process),
+            .notes = std::vector(30, text)};
 }
 
 }  // namespace
 
 TEST(Posting, AnUnusualNameGoesWhereverItStands) {
-    const Json process{
-        {"host", "tiger-07.hpc.example.edu"}, {"user", "mgarcia"}, {"home", "/nfs/g/mg"}, {"real_home", "/gpfs/77"}};
+    const ListedProcess process{.host = "tiger-07.hpc.example.edu", .identity = {"mgarcia", "/nfs/g/mg", "/gpfs/77"}};
     for (const auto& [text, shown] : std::initializer_list<std::pair<const char*, const char*>>{
              {"/nfs/g/mg/a.py:1 /gpfs/77/b -I/nfs/g/mg /gpfs/770", "~/a.py:1 ~/b -I~ /gpfs/770"},
              {"/scratch/mgarcia/run_mgarcia_2 /tmp/torchinductor_mgarcia",
@@ -51,16 +58,16 @@ TEST(Posting, ANameThatIsAWordGoesOnlyWhereItIsAName) {
              {"kernel", "the kernel ran on gpu; pass --gpu 1 to x.gpu()",
               "the kernel ran on host-1; pass --gpu 1 to x.gpu()"},
          }) {
-        EXPECT_EQ(posted({{"host", "gpu"}, {"user", user}}, text), shown);
+        EXPECT_EQ(posted({.host = "gpu", .identity = {user}}, text), shown);
     }
 }
 
 TEST(Posting, AShortNameThatIsNoWordGoesEverywhere) {
-    EXPECT_EQ(posted({{"user", "jdoe"}}, "TODO(jdoe) /data/jdoe_runs jdoes"), "TODO(USER) /data/USER_runs jdoes");
+    EXPECT_EQ(posted({.identity = {"jdoe"}}, "TODO(jdoe) /data/jdoe_runs jdoes"), "TODO(USER) /data/USER_runs jdoes");
 }
 
 TEST(Posting, AKernelKeepsANameThatItSharesWithAUser) {
-    EXPECT_EQ(posted({{"user", "warp"}, {"launches", {{{"kernel", "warp_sum"}}}}}, "warp_sum in /data/warp"),
+    EXPECT_EQ(posted({.identity = {"warp"}, .launches = {{.kernel = "warp_sum"}}}, "warp_sum in /data/warp"),
               "warp_sum in /data/USER");
 }
 
@@ -75,52 +82,32 @@ TEST(Posting, ALogGivesItsOwnNamesAway) {
               "ADDRESS<4711> ADDRESS 127.0.0.1:80 USER@HOST"},
              {"cuRAND 10.4.0.35, cuDNN 9.10.2.21, y = a@b.T", "cuRAND 10.4.0.35, cuDNN 9.10.2.21, y = a@b.T"},
          }) {
-        EXPECT_EQ(posted(Json::object(), text), shown);
+        EXPECT_EQ(posted({}, text), shown);
     }
 }
 
 TEST(Posting, TheProcessOfAFindingComesFirst) {
-    Json report{{"findings", {{{"origin", {{"host", "n70"}, {"pid", 70}}}}}}};
+    Report report{.findings = {{.origin = {.host = "n70", .pid = 70}}}};
     for (int rank = 0; rank < 100; ++rank)
-        report["processes"].push_back({{"host", "n" + std::to_string(rank)}, {"pid", rank}, {"rank", rank}});
-    const Json copy = for_posting(report, 2);
-    EXPECT_EQ(copy["processes"][0]["rank"], 70);
-    EXPECT_EQ(copy["notes"], Json{"2 of 100 processes are shown; report.json has all"});
+        report.processes.push_back({.pid = rank, .host = "n" + std::to_string(rank), .rank = rank});
+    const Report copy = for_posting(report, 2, own_prose);
+    EXPECT_EQ(copy.processes[0].rank, 70);
+    EXPECT_THAT(copy.notes, testing::ElementsAre("2 of 100 processes are shown; report.json has all"));
 }
 
 TEST(Markdown, FitsAnIssueAndKeepsEachFix) {
     for (const std::string& text : {std::string(70, '`'), std::string(30, '\x01')}) {
-        const std::string page = render_markdown(crowded_report(text));
+        const std::string page = render_markdown(crowded_report(text), own_prose);
         EXPECT_LE(page.size(), 65'536);
         EXPECT_THAT(page, HasSubstr("the last fix"));
         EXPECT_THAT(page, HasSubstr("10 of 12 findings are shown"));
     }
-    EXPECT_LE(render_markdown({{"findings", {{{"summary", std::string(1 << 20, 'x')}}}}}).size(), 65'536);
+    EXPECT_LE(markdown_of({.summary = std::string(1 << 20, 'x')}).size(), 65'536);
 }
 
 TEST(Markdown, ATitleMentionsNobody) {
-    const Json finding{{"cause", "a-b"}, {"summary", "`f_g` of @ann, #1 <b> a``b has no code (sm_75)"}};
-    EXPECT_THAT(render_markdown({{"findings", {finding}}}),
+    EXPECT_THAT(markdown_of({.cause = "a-b", .summary = "`f_g` of @ann, #1 <b> a``b has no code (sm_75)"}),
                 testing::StartsWith("# a-b: `f_g` of `@ann,` `#1` `<b>` ``` a``b ``` has no code (sm_75)\n"));
-}
-
-TEST(Renderers, PassOverMembersOfTheWrongType) {
-    for (const Json& odd : {Json(3), Json("x"), Json::array({1, nullptr}), Json{{"a", {1}}}}) {
-        Json inner = Json::object();
-        for (const char* key : {"origin", "evidence", "suspects", "consequences", "rows", "columns", "gpus", "launches",
-                                "variables", "libraries", "packages", "python_stack"})
-            inner[key] = odd;
-        for (const Json& list : {odd, Json::array({inner})}) {
-            const Json report{{"findings", list}, {"tables", list}, {"processes", list}, {"notes", list}};
-            EXPECT_FALSE(is_well_formed(report));
-            EXPECT_NO_THROW(render_text(report) + render_markdown(report) + render_html(report));
-        }
-    }
-}
-
-TEST(Renderers, JsonEscapesWhatATerminalMightObey) {
-    EXPECT_EQ(render_json("\x1b \x7f \xc2\x9b \xe2\x80\x8f \xff \xc3\xa9"),
-              "\"\\u001b \\u007f \\u009b \\u200f \xef\xbf\xbd \xc3\xa9\"\n");
 }
 
 }  // namespace cudiag

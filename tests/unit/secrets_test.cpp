@@ -1,11 +1,12 @@
-#include "cli/report/secrets.hpp"
+#include "support/secrets/secrets.hpp"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <random>
 
-#include "analyzers/text.hpp"
+#include "report/masking/secrets.hpp"
+#include "support/text/text.hpp"
 
 namespace cudiag {
 namespace {
@@ -112,21 +113,32 @@ TEST(Secrets, WhatAMaintainerNeedsStays) {
 }
 
 TEST(Secrets, AnArgumentIsMaskedWhole) {
-    EXPECT_EQ(
-        join(masked_words({"a.py", "--password", "two words", "secret=it's \"x\"", "--token", "--fast", "b"}), "|"),
-        "a.py|--password|***|secret=***|--token|--fast|b");
+    EXPECT_EQ(join(SecretMask().masked_words(
+                       {"a.py", "--password", "two words", "secret=it's \"x\"", "--token", "--fast", "b"}),
+                   "|"),
+              "a.py|--password|***|secret=***|--token|--fast|b");
 }
 
 TEST(Secrets, OneThatIsKnownOnceIsMaskedEverywhere) {
     setenv("CUDIAG_TEST_SECRET", "open sesame", 1);
-    Json report{{"variables", {{"NCCL_PLUGIN_PASSWORD", "tulip 4 garden"}, {"NCCL_DEBUG", "INFO"}}},
-                {"evidence", {"said tulip 4 garden", "said open sesame", "plum42cake", "said pear77tart"}},
-                {"source", "f(token='plum42cake')"}};
-    mask_secrets(report, {"--password", "pear77tart"});
+    Report report{
+        .processes = {{.arguments = {"--password", "pear77tart"},
+                       .variables = {{"NCCL_PLUGIN_PASSWORD", "tulip 4 garden"}, {"NCCL_DEBUG", "INFO"}}}},
+        .notes = {"said tulip 4 garden", "said open sesame", "plum42cake", "said pear77tart", "f(token='plum42cake')"}};
+    mask_secrets(report);
     unsetenv("CUDIAG_TEST_SECRET");
-    EXPECT_EQ(report, (Json{{"variables", {{"NCCL_PLUGIN_PASSWORD", "***"}, {"NCCL_DEBUG", "INFO"}}},
-                            {"evidence", {"said ***", "said ***", "***", "said ***"}},
-                            {"source", "f(token='***')"}}));
+    EXPECT_THAT(report.processes.front().variables, testing::ElementsAre(testing::Pair("NCCL_DEBUG", "INFO"),
+                                                                         testing::Pair("NCCL_PLUGIN_PASSWORD", "***")));
+    EXPECT_THAT(report.notes, testing::ElementsAre("said ***", "said ***", "***", "said ***", "f(token='***')"));
+}
+
+TEST(Secrets, NamesOfCodeAndOfHostsStay) {
+    const std::string name = "plum42cake";
+    Report report{.findings = {{.origin = {.kernel = name, .host = name}, .evidence = {"--token " + name}}}};
+    mask_secrets(report);
+    EXPECT_EQ(report.findings[0].evidence[0], "--token ***");
+    EXPECT_EQ(report.findings[0].origin.kernel, name);
+    EXPECT_EQ(report.findings[0].origin.host, name);
 }
 
 }  // namespace cudiag

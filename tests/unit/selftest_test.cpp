@@ -5,26 +5,25 @@
 namespace cudiag {
 namespace {
 
-std::string verdict(const std::string& mode, const std::string& findings, int status = 2) {
-    const Trial trial{.status = status, .findings = nlohmann::json::parse(findings), .complaint = "it hung"};
+std::string verdict(const std::string& mode, const std::vector<Finding>& findings, int status = 2) {
+    const Trial trial{.status = status, .findings = findings, .complaint = "it hung"};
     const Verdict judged = judge_fault(trial, mode, "illegal-address", "culprit");
     return (judged.passed ? "ok: " : "failed: ") + judged.text;
 }
 
 TEST(Selftest, OnlyModeOffMayAnswerWithSuspects) {
-    const std::string range = R"([{"cause": "illegal-address", "suspects": [{"kernel": "a"}, {"kernel": "culprit"}]}])";
-    EXPECT_EQ(verdict("off", range), "ok: one of 2 suspects");
-    EXPECT_EQ(verdict("async", range), "failed: one of 2 suspects");
+    const Finding range{.cause = "illegal-address", .suspects = {{"a"}, {"culprit"}}};
+    EXPECT_EQ(verdict("off", {range}), "ok: one of 2 suspects");
+    EXPECT_EQ(verdict("async", {range}), "failed: one of 2 suspects");
 }
 
 TEST(Selftest, AWrongAnswerFailsInAnyMode) {
-    EXPECT_EQ(verdict("off", R"([{"cause": "illegal-address", "origin": {"exact": true, "kernel": "a"}}])"),
+    EXPECT_EQ(verdict("off", {{.cause = "illegal-address", .origin = {.kernel = "a", .exact = true}}}),
               "failed: blamed a");
-    EXPECT_EQ(verdict("off", R"([{"cause": "illegal-address", "suspects": [{"kernel": "a"}]}])"),
-              "failed: not among the suspects");
-    EXPECT_EQ(verdict("off", R"([{"cause": "unknown"}])"), "failed: taken for unknown");
-    EXPECT_EQ(verdict("off", "[]"), "failed: no finding; it hung");
-    EXPECT_EQ(verdict("off", "[]", 0), "failed: the kernel did not fault");
+    EXPECT_EQ(verdict("off", {{.cause = "illegal-address", .suspects = {{"a"}}}}), "failed: not among the suspects");
+    EXPECT_EQ(verdict("off", {{.cause = "unknown"}}), "failed: taken for unknown");
+    EXPECT_EQ(verdict("off", {}), "failed: no finding; it hung");
+    EXPECT_EQ(verdict("off", {}, 0), "failed: the kernel did not fault");
 }
 
 }  // namespace

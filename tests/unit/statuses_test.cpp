@@ -1,6 +1,8 @@
-#include "analyzers/statuses.hpp"
+#include "names/statuses.hpp"
 
 #include <gmock/gmock.h>
+
+#include "analyzers/common/catalogue.hpp"
 
 namespace cudiag {
 namespace {

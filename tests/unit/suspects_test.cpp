@@ -1,4 +1,4 @@
-#include "cli/sources/suspects.hpp"
+#include "sources/record/suspects.hpp"
 
 #include <gmock/gmock.h>
 

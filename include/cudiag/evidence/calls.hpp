@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "cudiag/evidence/machine.hpp"
@@ -64,6 +65,9 @@ struct Capture {
     std::uint32_t thread = 0;
     bool has_rivals = false;  // other captures were in progress too
 };
+
+// A failure of the dynamic loader is a FailedCall of this name, with the loader's message as its detail.
+constexpr std::string_view loader_call = "dlopen";
 
 // A call that the program made. Failures of lower layers beneath it are folded in.
 struct FailedCall {

@@ -39,6 +39,9 @@ struct UsedGpu {
 // When a process was looked at.
 enum class Moment : std::uint8_t { ended, running, stalled, told_to_stop };
 
+// A larger size is taken to be damage.
+constexpr int largest_job = 1 << 20;
+
 struct Job {
     std::string id, scheduler;  // slurm or pbs
     std::string hostname;       // if the scheduler knows the node by another name
@@ -47,7 +50,7 @@ struct Job {
     std::string local_rank_variable;
     std::vector<UsedGpu> gpus;
     std::vector<Communicator> communicators;
-    std::int64_t launch_count = 0;
+    std::int64_t started_ms = 0, launch_count = 0;
     std::optional<Frame> last_launch;  // of a kernel that is not NCCL's
     std::uint64_t shared_memory_size = 0, shared_memory_free = 0;
     Moment moment = Moment::ended;
@@ -64,12 +67,30 @@ struct Member {
     int ending_code = 0;
     std::string driver;
     Job job;
-    std::string cause;        // of its own failure; empty if it has none
-    bool is_fatal = false;    // that failure ended its work
-    std::string nccl_status;  // of a failure that a peer can cause
+    std::string cause;             // of its own failure; empty if it has none
+    bool is_fatal = false;         // that failure ended its work
+    std::string nccl_status;       // of a failure that a peer can cause
+    std::uint64_t printed_at = 0;  // where it first failed, in a text that all members wrote to
 
     bool succeeded() const { return ending == record::Ending::exited && ending_code == 0 && !is_fatal; }
     bool is_alive() const { return job.moment == Moment::running || job.moment == Moment::stalled; }
+
+    // These numbers are summed or taken for sizes, so one that is negative or huge counts as not known.
+    void forget_damaged_numbers() {
+        constexpr std::int64_t largest_count = std::int64_t{1} << 48U;
+        const auto keep_up_to = [](std::int64_t largest, auto&... numbers) {
+            ((numbers = numbers >= 0 && numbers <= largest ? numbers : 0), ...);
+        };
+        if (rank < 0 || rank > largest_job) rank.reset();
+        keep_up_to(largest_job, job.world_size);
+        keep_up_to(largest_count, job.launch_count, job.observed_ms, job.pace_ms);
+        for (Communicator& one : job.communicators) {
+            if (one.rank < 0 || one.rank > largest_job) one.rank = -1;
+            keep_up_to(largest_job, one.size);
+            keep_up_to(largest_count, one.enqueued, one.completed, one.creation.enqueued_ms);
+            for (Collective& call : one.latest) keep_up_to(largest_count, call.number, call.elements, call.enqueued_ms);
+        }
+    }
 };
 
 }  // namespace cudiag

@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "cudiag/evidence/calls.hpp"
+#include "cudiag/evidence/job.hpp"
+#include "cudiag/message_rules.hpp"
 
 namespace cudiag {
 
@@ -29,9 +31,9 @@ struct MemoryFigures {
     int device = -1;
 };
 
-// A passage that one of the catalogue's message rules recognised. Its repeats by one rank are folded into it.
+// A passage that one of the message rules recognised. Its repeats by one rank are folded into it.
 struct Message {
-    std::size_t rule = 0;
+    const MessageRule* rule = nullptr;
     std::string file;                               // empty when there is only one text
     std::uint64_t line = 0, count = 1;              // lines count from 1
     std::uint64_t position = 0, last_position = 0;  // of its first and latest time, in bytes of all the text
@@ -46,12 +48,23 @@ struct Message {
     Site site;  // of the traceback that it ends
 };
 
+// What a text says of the program's build. The rest of its setting is in the Evidence's machine and process.
+struct Setting {
+    int build_cuda = 0;     // 12010
+    std::string build_tag;  // 121 of +cu121
+    std::vector<std::string> archs;
+    std::map<std::string, std::size_t> stated_in;  // by the name of a value, the message that it was taken from
+};
+
 struct Output {
     std::vector<Assertion> assertions;
     std::vector<Message> messages;               // in the text's order
     std::optional<MemoryFigures> out_of_memory;  // of the last such message
+    Setting setting;
+    std::vector<Member> ranks;  // those that say how many collectives they have enqueued
     std::string final_error;
     bool final_error_is_exception = false;
+    bool holds_diagnosis = false;        // a process under cudiag has reported for itself
     bool messages_were_dropped = false;  // there were more kinds than are kept
     bool is_given_log = false;           // the user handed it in, so the program's end is not known
 };

@@ -39,6 +39,9 @@ struct Process {
     std::string driver_release;                           // 580.65.06
     std::map<std::string, std::string> library_versions;  // by path
     std::map<std::string, std::string> packages;          // versions of the Python frameworks in use, by name
+
+    // Empty if it is unset.
+    std::string variable(const std::string& name) const { return variables.contains(name) ? variables.at(name) : ""; }
 };
 
 }  // namespace cudiag

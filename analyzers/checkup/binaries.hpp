@@ -1,0 +1,11 @@
+// Files that a job could not load here, or not run.
+#pragma once
+
+#include "cudiag/report.hpp"
+
+namespace cudiag {
+
+// Adds to what was found of the machine. A flaw in a file that a job can well do without is a note.
+void check_binaries(const Evidence& evidence, Report& report);
+
+}  // namespace cudiag

@@ -1,0 +1,62 @@
+// From the work that was unfinished at a fault to the kernel that caused it, as far as that is proved.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "analyzers/common/draft.hpp"
+
+namespace cudiag {
+
+// One kernel at one place, launched directly or by a graph.
+struct Candidate {
+    const Launch* launch;
+    const Kernel* kernel;  // null for what a graph holds beyond the known kernels
+    const Site* site;
+    std::uint64_t launches;
+};
+
+class Culprit {
+public:
+    explicit Culprit(const Evidence& evidence);
+
+    // The assertion that this process printed, if that is clear.
+    const Assertion* assertion() const { return assertion_; }
+    const std::vector<Candidate>& candidates() const { return candidates_; }
+
+    // Null unless the evidence leaves no other.
+    const Candidate* exact() const;
+
+    // The one candidate, or the one beside collectives and copies; else null.
+    const Candidate* likeliest() const;
+
+    // Whether no kernel is among the candidates.
+    bool is_copy() const;
+
+    // Keeps the candidates that fit, if any does: a guess, so none of them is exact by it.
+    void prefer(const std::function<bool(const Candidate&)>& fits);
+
+    // A draft with the origin, the suspects, the consequences, and how sure the place is.
+    Draft draft(const std::string& cause, Confidence confidence) const;
+
+    // Adds what follows the cause's own evidence and fixes.
+    Finding finish(Draft& draft) const;
+
+private:
+    void use_assertions(const std::vector<Assertion>& assertions);
+    void describe_graph(Draft& draft) const;
+    void explain_suspects(Draft& draft) const;
+
+    const Evidence& evidence_;
+    const Fault& fault_;
+    std::vector<Candidate> candidates_;
+    const Assertion* assertion_ = nullptr;
+    bool list_is_complete_;
+    bool may_be_foreign_;  // another program's
+    bool is_guess_ = false;
+    bool has_no_cause_in_sight_ = false;  // all unfinished work that was seen looks innocent
+};
+
+}  // namespace cudiag

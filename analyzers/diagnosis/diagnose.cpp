@@ -1,0 +1,56 @@
+#include "analyzers/diagnosis/diagnose.hpp"
+
+#include <span>
+
+#include "analyzers/checkup/checkup.hpp"
+#include "analyzers/common/catalogue.hpp"
+#include "analyzers/common/draft.hpp"
+#include "analyzers/log/analyze.hpp"
+#include "analyzers/process/findings.hpp"
+#include "analyzers/process/overview.hpp"
+#include "support/text/text.hpp"
+
+namespace cudiag {
+namespace {
+
+// A program that cudiag ran has one finding, like any other, and says what that rests on.
+void keep_likeliest(std::vector<Finding>& findings) {
+    std::vector<std::string> others;
+    for (const Finding& other : std::span(findings).subspan(1)) others.push_back(other.cause);
+    findings.resize(1);
+    std::vector<std::string>& evidence = findings.front().evidence;
+    if (!others.empty()) evidence.push_back(sentence("log.also_possible", {{"causes", join(others)}}));
+    evidence.push_back(sentence("log.text_only"));
+}
+
+Report report_on_text(const Evidence& evidence) {
+    Report report{.findings = analyze_output(evidence), .notes = evidence.gaps};
+    if (!evidence.output->is_given_log) {
+        if (!report.findings.empty()) keep_likeliest(report.findings);
+    } else if (evidence.output->messages_were_dropped) {
+        report.notes.insert(report.notes.begin(), sentence("log.dropped"));
+    }
+    return report;
+}
+
+}  // namespace
+
+Report diagnose(const Evidence& evidence) {
+    if (evidence.checkup) return report_on_checkup(evidence);
+    if (evidence.process.pid == 0 && evidence.output) return report_on_text(evidence);
+    return make_report(evidence, analyze_process(evidence));
+}
+
+const std::string& own_prose() {
+    static const std::string prose = [] {
+        std::string all;
+        for (const auto& [key, words] : catalogue().shared_sentences) all += words + "\n";
+        for (const auto& [id, cause] : catalogue().causes) {
+            for (const auto& [key, words] : cause.sentences) all += words + "\n";
+        }
+        return all;
+    }();
+    return prose;
+}
+
+}  // namespace cudiag

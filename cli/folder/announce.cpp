@@ -1,0 +1,137 @@
+#include "cli/folder/announce.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <csignal>
+#include <thread>
+
+#include "analyzers/job/merge.hpp"
+#include "cli/folder/own_report.hpp"
+#include "report/render/render.hpp"
+#include "sources/site/advice_file.hpp"
+#include "support/system/self.hpp"
+#include "support/system/terminal.hpp"
+#include "support/text/text.hpp"
+
+namespace cudiag {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int most_echoes = 2;
+
+bool is_summed_up_above() { return variable("CUDIAG_KEEP") == keep_for_run; }
+
+std::string pointer_to(const ReportFolder& folder) {
+    return "report for a bug tracker: " + printable(shortened(folder.path() / "report.md"));
+}
+
+void show(const Report& report, const std::string& last_line) {
+    write_all(STDERR_FILENO, "\n" + render_text(report, colour_of(STDERR_FILENO)) + "\n" + last_line + "\n");
+}
+
+bool lacks_ranks(const Report& report) {
+    return std::ranges::any_of(report.jobs, [](const ListedJob& job) {
+        return std::ranges::count(job.groups, RankGroup::Kind::missing, &RankGroup::kind) > 0;
+    });
+}
+
+// One rank waits a moment for the others' files. Open MPI kills it a second after it has said stop.
+void speak_for_those_who_waited(const Report& own, const ReportFolder& folder, const Run& run) {
+    const Marks marks = folder.marks(run);
+    if (is_summed_up_above()) return;
+    if (!marks.claim("waited")) {
+        sum_up_if_last(folder, run);
+        return;
+    }
+    const auto deadline = std::chrono::steady_clock::now() + (run.is_under_mpi() ? 600ms : 2s);
+    while (std::chrono::steady_clock::now() < deadline && !marks.have_all_ended()) std::this_thread::sleep_for(50ms);
+    const bool is_explained = !own.processes.empty() && marks.has_failure_in(own.processes[0].job.id);
+    if (is_explained && run.cohort) {
+        sum_up_if_last(folder, run);
+    } else {
+        sum_up(folder, run);
+    }
+}
+
+}  // namespace
+
+std::string shortened(const fs::path& path) {
+    const std::string relative = path.lexically_relative(working_folder());
+    return relative.empty() || relative.starts_with("..") ? path.string() : relative;
+}
+
+bool is_keeping() { return !variable("CUDIAG_KEEP").empty() && variable("CUDIAG_KEEP") != "0"; }
+
+bool sum_up(const ReportFolder& folder, const Run& run) {
+    Report report = folder.load();
+    if (report.findings.empty()) return false;
+    const Marks marks = folder.marks(run);
+    folder.bring_up_to_date(report);
+    if (!marks.claim("summed up")) return true;
+    // A rank with a failure of its own shows that itself.
+    std::erase_if(report.findings, std::not_fn(is_consequence));
+    if (!report.findings.empty()) {
+        show(report, pointer_to(folder));
+        return true;
+    }
+    std::string text = "\n";
+    for (const Table& table : report.tables) {
+        for (const auto& row : table.rows) text += "cudiag: " + printable(row.at(0)) + "\n";
+    }
+    for (const NodeComparison& nodes : report.nodes) {
+        if (!nodes.summary.empty()) text += "cudiag: " + printable(nodes.summary) + "\n";
+        for (const std::string& line : nodes.directives) text += printable(line) + "\n";
+    }
+    write_all(STDERR_FILENO,
+              text + printable("the whole job: cudiag report " + shell_quoted(shortened(folder.path()))) + "\n");
+    return true;
+}
+
+void sum_up_if_last(const ReportFolder& folder, const Run& run) {
+    const Marks marks = folder.marks(run);
+    if (!run.cohort || is_summed_up_above() || !is_file(folder.path() / "report.json")) return;
+    if (!marks.have_all_ended() || !marks.claim("last")) return;
+    // A process under a bare preload cannot take back the marks of an earlier cohort with its name.
+    if (run.cohort->is_unique || run.has_signed_on) {
+        sum_up(folder, run);
+    } else {
+        folder.bring_up_to_date(folder.load());
+    }
+}
+
+bool announce(const std::vector<Report>& process_reports, const ReportFolder& folder, const Run& run) {
+    Report report = merge_reports(process_reports, site_advice());
+    if (report.findings.empty() && std::ranges::none_of(process_reports, has_news)) return false;
+    std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size is one more reason why a write fails
+    const bool is_part = run.cohort || lacks_ranks(report);
+    if (is_part) report.tables.clear();
+    try {
+        folder.store(process_reports, run);
+        folder.marks(run).note_end();
+    } catch (const UserError& error) {
+        show(report, printable(fmt::format(
+                         "cudiag: cannot write the report to {}: {}; choose another folder with --dir or CUDIAG_DIR",
+                         shortened(folder.path()), error.what())));
+        return true;
+    }
+    if (is_part && !report.findings.empty() && std::ranges::all_of(report.findings, is_consequence)) {
+        speak_for_those_who_waited(report, folder, run);
+        return true;
+    }
+    const Marks marks = folder.marks(run);
+    const bool had_findings = !report.findings.empty();
+    std::erase_if(report.findings, [&](const Finding& finding) { return !marks.claim(identity_of(finding)); });
+    if (!had_findings || !report.findings.empty()) {
+        show(report, pointer_to(folder));
+    } else {
+        int echo = 0;
+        while (echo < most_echoes && !marks.claim("echo " + std::to_string(echo))) ++echo;
+        if (echo < most_echoes) say("another process failed in the same way; " + pointer_to(folder));
+    }
+    sum_up_if_last(folder, run);
+    return true;
+}
+
+}  // namespace cudiag

@@ -1,0 +1,24 @@
+// What happens when a run has ended: its findings are stored, and shown on stderr once for the whole job.
+#pragma once
+
+#include "cli/folder/folder.hpp"
+
+namespace cudiag {
+
+// False, with nothing stored, if the reports show no failure. A folder that cannot be written costs one line,
+// never the diagnosis.
+bool announce(const std::vector<Report>& process_reports, const ReportFolder& folder, const Run& run);
+
+// Shows what only all ranks together tell, unless another rank has. False if the folder holds no finding.
+bool sum_up(const ReportFolder& folder, const Run& run);
+
+// For a rank that has stored its reports: the last one of a cohort sums up.
+void sum_up_if_last(const ReportFolder& folder, const Run& run);
+
+// CUDIAG_KEEP has this value beneath `cudiag run srun`, which sums up and then removes what is of no use.
+constexpr const char* keep_for_run = "for-run";
+bool is_keeping();
+
+std::string shortened(const fs::path& path);
+
+}  // namespace cudiag

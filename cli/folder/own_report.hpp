@@ -1,0 +1,23 @@
+// The reports that this process makes, fit to be stored or shown.
+#pragma once
+
+#include "analyzers/diagnosis/diagnose.hpp"
+#include "report/masking/secrets.hpp"
+#include "support/system/self.hpp"
+
+namespace cudiag {
+
+// Masks the secrets in what the analyzers gave and, if it lists no process, says who wrote it.
+inline Report finished(Report report) {
+    if (report.processes.empty()) report.written_by = {own_identity(), host_name()};
+    mask_secrets(report);
+    return report;
+}
+
+// Healthy or not.
+inline Report report_of(const Evidence& evidence) { return finished(diagnose(evidence)); }
+
+// False if its process was healthy and its record whole.
+inline bool has_news(const Report& report) { return !report.findings.empty() || !report.notes.empty(); }
+
+}  // namespace cudiag

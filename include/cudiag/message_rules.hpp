@@ -1,0 +1,65 @@
+// What to look for in a text, and what it would mean. The analyzers own the rules; the log source applies their
+// patterns.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "cudiag/confidence.hpp"
+
+namespace cudiag {
+
+enum class Role : std::uint8_t {
+    error,      // names a fault
+    symptom,    // a failure with many causes, which any error accounts for
+    wrapper,    // says only that something failed, which even a symptom accounts for
+    warning,    // names a fault that the program may have survived
+    hint,       // harmless alone, but may account for a failure
+    fact,       // a version, a GPU, a setting
+    exception,  // a failure that is not CUDA's
+    ignored,
+};
+
+struct Meaning {
+    Role role = Role::error;
+    std::vector<std::string> causes;  // likeliest first
+    Confidence confidence = Confidence::likely;
+    std::vector<std::string> explains;  // causes that are only its consequences; "*" is all
+    std::string says, why, fix, decide;
+};
+
+struct MessageRule {
+    std::string name;
+    std::vector<std::string> phrases;
+    std::string pattern, unless;
+    bool needs_gpu_word = false;
+    std::string status;
+    Meaning meaning;
+    bool match_case = false;
+    bool gives_figures = false;  // of memory
+};
+
+// Another meaning for a message, when the text around it matches.
+struct Reading {
+    std::string name;
+    std::vector<std::string> of;  // names of rules or of statuses
+    std::string line, nearby;
+    Meaning meaning;
+};
+
+struct MessageRules {
+    std::vector<MessageRule> messages;
+    std::vector<Reading> readings;
+    std::vector<std::string> assertion_conditions;  // parts of those that only kernels have
+    std::set<std::string> memory_statuses;          // by name: a message with one of these may give figures
+};
+
+// Names that the source and the analyzers agree on.
+constexpr std::string_view assertion_rule = "assertion";
+constexpr std::string_view diagnosis_rule = "diagnosis";  // one that cudiag printed
+constexpr const char* handled_clue = "handled";
+constexpr const char* warned_clue = "warned";
+constexpr const char* number_clue = "number";  // the status was given by its number alone
+
+}  // namespace cudiag

@@ -1,0 +1,2 @@
+cudiag_folder(names USES support)
+cudiag_embed(names statuses ${PROJECT_SOURCE_DIR}/api/statuses.tsv)

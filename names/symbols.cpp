@@ -1,0 +1,108 @@
+#include "names/symbols.hpp"
+
+#include <cxxabi.h>
+#include <fmt/format.h>
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "support/text/text.hpp"
+
+namespace cudiag {
+namespace {
+
+constexpr std::size_t longest_kept_arguments = 40;
+constexpr std::string_view abi_tag = "[abi:";
+
+struct Parts {
+    std::string name;
+    std::string template_arguments;  // the function's own, with their brackets
+};
+
+Parts take_apart(std::string_view signature) {
+    static const RE2 nameless_scope(R"((?:\(anonymous namespace\)|<unnamed>)::)", RE2::Latin1);
+    std::string text(signature);
+    RE2::GlobalReplace(&text, nameless_scope, "");
+    Parts parts;
+    int depth = 0;
+    for (std::size_t at = 0; at < text.size(); ++at) {
+        const char letter = text[at];
+        if (depth == 0 && parts.name.ends_with("operator") && std::isalnum(static_cast<unsigned char>(letter)) == 0 &&
+            letter != '_') {
+            parts.name += text.substr(at, text.find('(', at + 1) - at);
+            break;
+        }
+        if (depth == 0 && letter == '(') break;
+        if (text.compare(at, abi_tag.size(), abi_tag) == 0) {  // Numba's run to a hundred characters
+            at = std::min(text.find(']', at), text.size());
+            continue;
+        }
+        if (letter == '<' && depth++ == 0) parts.template_arguments.clear();
+        if (depth > 0) {
+            parts.template_arguments += letter;
+            if (letter == '>') --depth;
+        } else if (letter == ' ') {
+            parts = {};  // that was the return type
+        } else {
+            parts.name += letter;
+            parts.template_arguments.clear();
+        }
+    }
+    return parts;
+}
+
+std::string last_part(const std::string& name) { return name.substr(name.find_last_of(":*&") + 1); }
+
+// PyTorch's generic kernels differ only in a functor or lambda deep in their arguments.
+std::string operation_in(std::string_view arguments) {
+    std::string word;
+    for (const char letter : arguments) {
+        if (std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_') {
+            word += letter;
+            continue;
+        }
+        const bool is_plumbing = contains_any(word, {"gpu_", "naryFunctor", "func_wrapper"});
+        if (!is_plumbing && (contains_any(word, {"Functor", "kernel", "_cuda", "launch_"}) || word.ends_with("Ops")))
+            return word;
+        word.clear();
+    }
+    return "...";
+}
+
+}  // namespace
+
+std::string demangle(const std::string& symbol) {
+    if (!symbol.starts_with("_Z")) return symbol;
+    const std::unique_ptr<char, void (*)(void*)> text(abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr),
+                                                      std::free);
+    return text != nullptr ? text.get() : symbol;
+}
+
+std::string qualified_name(std::string_view signature) { return take_apart(signature).name; }
+
+std::string base_name(std::string_view signature) { return last_part(qualified_name(signature)); }
+
+Kernel kernel_from_symbol(const std::string& symbol) {
+    constexpr std::size_t longest_name = 200;
+    const Parts parts = take_apart(demangle(symbol));
+    const std::string& arguments = parts.template_arguments;
+    const std::string kept =
+        arguments.size() <= longest_kept_arguments ? arguments : "<" + operation_in(arguments) + ">";
+    return {symbol, (last_part(parts.name) + kept).substr(0, longest_name)};
+}
+
+std::string documented_name(std::string_view api_symbol) {
+    if (api_symbol.starts_with("__")) api_symbol.remove_prefix(2);
+    return std::string(api_symbol.substr(0, api_symbol.find('_'))) + (api_symbol.ends_with("_64") ? "_64" : "");
+}
+
+std::string place_of(const Frame& frame) {
+    if (!frame.file.empty()) return frame.line > 0 ? fmt::format("{}:{}", frame.file, frame.line) : frame.file;
+    if (frame.function.empty()) return std::string(file_name(frame.binary));
+    return fmt::format("{} in {}", frame.function, file_name(frame.binary));
+}
+
+std::string place_of(const Site& site) { return site.user ? place_of(*site.user) : "an unknown place"; }
+
+}  // namespace cudiag

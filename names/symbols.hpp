@@ -1,0 +1,30 @@
+// C++ names and places in a program, cut down to what a person can read.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "cudiag/evidence/calls.hpp"
+
+namespace cudiag {
+
+// A name that is not mangled comes back as it is.
+std::string demangle(const std::string& symbol);
+
+// Without return type, template arguments and parameters: at::native::fill.
+std::string qualified_name(std::string_view signature);
+
+// The last part of that: fill.
+std::string base_name(std::string_view signature);
+
+// Keeps short template arguments, and of long ones the operation that they name.
+Kernel kernel_from_symbol(const std::string& symbol);
+
+// The name that programs write: cublasCreate for cublasCreate_v2.
+std::string documented_name(std::string_view api_symbol);
+
+// "train.py:41", or the function and its binary when there is no line.
+std::string place_of(const Frame& frame);
+std::string place_of(const Site& site);
+
+}  // namespace cudiag

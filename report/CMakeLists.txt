@@ -1,0 +1,1 @@
+cudiag_folder(report USES support names LIBRARIES nlohmann_json::nlohmann_json)

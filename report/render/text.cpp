@@ -1,0 +1,227 @@
+// The diagnosis as a terminal shows it: one cause, on one screen.
+#include "report/render/text.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "names/statuses.hpp"
+#include "names/symbols.hpp"
+#include "support/system/self.hpp"
+#include "support/text/text.hpp"
+
+namespace cudiag {
+namespace {
+
+constexpr std::size_t most_suspects_shown = 8;
+constexpr std::size_t most_consequences_shown = 2;
+
+// Select Graphic Rendition codes.
+constexpr std::string_view red = "1;31", green = "1;32", blue = "1;34", bold = "1";
+
+std::string painted(std::string_view text, std::string_view style, Colour colour) {
+    return colour == Colour::on && !text.empty() ? fmt::format("\x1b[{}m{}\x1b[0m", style, printable(text))
+                                                 : printable(text);
+}
+
+class Lines {
+public:
+    Lines(std::size_t gutter_width, Colour colour)
+        : gutter_(std::clamp<std::size_t>(gutter_width, 2, 20), ' '), colour_(colour) {}
+
+    void add_headline(std::string_view code, std::string_view summary) {
+        text_ += painted(code, red, colour_) + " " + painted(summary, bold, colour_) + "\n";
+    }
+
+    void add_marked(std::string_view mark, std::string_view line = "") { add(gutter_ + std::string(mark), blue, line); }
+
+    void add_numbered(std::string_view number, std::string_view line) {
+        add(fmt::format("{:>{}} | ", printable(number), gutter_.size()), blue, line);
+    }
+
+    // A repeated label is shown once.
+    void add_labelled(const std::string& label, std::string_view paragraph) {
+        for (const std::string& line : split(paragraph, '\n')) {
+            if (std::exchange(last_label_, label) == label) {
+                add("", blue, fmt::format("{}{:13}{}", gutter_, "", line));
+            } else {
+                add(fmt::format("{} = {:10}", gutter_, label), label == "fix" ? green : blue, line);
+            }
+        }
+    }
+
+    const std::string& text() const { return text_; }
+
+private:
+    void add(std::string_view margin, std::string_view style, std::string_view line) {
+        text_ += painted(margin, style, colour_) + printable(line) + "\n";
+    }
+
+    std::string gutter_, last_label_, text_;
+    Colour colour_;
+};
+
+std::string at(const std::optional<Frame>& frame) {
+    const std::string place = render_place(frame);
+    return place.empty() ? "" : " at " + place;
+}
+
+std::string line_number(const std::optional<Frame>& frame) {
+    return frame && frame->line > 0 && !frame->file.empty() ? std::to_string(frame->line) : "";
+}
+
+void add_origin(Lines& lines, const Origin& origin) {
+    const std::optional<Frame>& frame = origin.site.user;
+    if (!frame || render_place(frame).empty()) return;
+    lines.add_marked("--> ", render_frame(*frame) + (origin.only_surfaced ? " (only where the error surfaced)" : ""));
+    if (frame->source.empty()) return;
+    lines.add_marked(" |");
+    lines.add_numbered(line_number(frame), frame->source);
+    lines.add_marked(" |");
+}
+
+void add_kernel(Lines& lines, const Finding& finding) {
+    const Origin& origin = finding.origin;
+    std::string kernel = origin.kernel;
+    if (origin.device >= 0) kernel += fmt::format(" on GPU {}", origin.device);
+    if (!origin.gpu.empty()) kernel += " (" + origin.gpu + ")";
+    // An assertion names its kernel, even where the line is not known.
+    const bool is_asserted = origin.only_surfaced && finding.facts.contains("assertion");
+    lines.add_labelled(origin.exact || is_asserted ? "kernel" : "suspect", kernel);
+}
+
+void add_suspects(Lines& lines, const std::vector<Suspect>& suspects) {
+    for (const Suspect& suspect : suspects | std::views::take(most_suspects_shown)) {
+        const std::string repeats = suspect.launches > 1 ? fmt::format(" ({} launches)", suspect.launches) : "";
+        lines.add_labelled("suspects", suspect.kernel + at(suspect.place) + repeats);
+    }
+    if (suspects.size() > most_suspects_shown) {
+        lines.add_labelled("suspects",
+                           fmt::format("and {} more, in report.json", suspects.size() - most_suspects_shown));
+    }
+}
+
+void add_consequences(Lines& lines, const Finding& finding) {
+    for (const Consequence& call : finding.consequences | std::views::take(most_consequences_shown)) {
+        const bool is_elsewhere = render_place(call.place) != render_place(finding.origin.site.user);
+        lines.add_labelled("then", fmt::format("{} failed{} with {}{}", call.call, is_elsewhere ? at(call.place) : "",
+                                               describe(call.status), call.remark.empty() ? "" : "; " + call.remark));
+    }
+}
+
+void add_process(Lines& lines, const Finding& finding) {
+    const Origin& origin = finding.origin;
+    std::vector<std::string> parts;
+    if (origin.rank)
+        parts.push_back(fmt::format("rank {}{}", *origin.rank, origin.host.empty() ? "" : " on " + origin.host));
+    if (finding.process_count > 1) {
+        parts.push_back(fmt::format("{} processes failed in this way{}", finding.process_count,
+                                    finding.ranks.empty() ? "" : ": ranks " + finding.ranks));
+    }
+    lines.add_labelled("process", join(parts, "; "));
+}
+
+void add_tables(std::vector<std::string>& parts, const Report& report, bool come_first, Colour colour) {
+    for (const Table& table : report.tables) {
+        if (table.comes_first != come_first) continue;
+        std::string text = table.title.empty() ? "" : painted(table.title, bold, colour) + "\n";
+        for (const std::string& row : split(render_rows(table), '\n')) text += "  " + row + "\n";
+        parts.push_back(text);
+    }
+}
+
+// Counts are shown where they differ, since a target with few images covers only a part of the kernels.
+std::string render_binary(const ListedBinary& binary) {
+    if (!binary.images || binary.images->empty()) return printable(binary.path) + "\n  no GPU code\n";
+    const auto& images = *binary.images;
+    const bool are_even =
+        std::ranges::all_of(images, [&](const auto& one) { return one.second == images.begin()->second; });
+    const auto list = [&](std::vector<std::string> targets) {
+        for (std::string& target : targets) target += are_even ? "" : fmt::format(" ({})", images.at(target));
+        return targets.empty() ? "none" : join(targets);
+    };
+    return fmt::format("{}\n  cubin  {}\n  ptx    {}\n", printable(binary.path), list(binary.cubin), list(binary.ptx));
+}
+
+}  // namespace
+
+std::string render_place(const std::optional<Frame>& frame) { return frame ? place_of(*frame) : ""; }
+
+std::string render_frame(const Frame& frame) {
+    return place_of(frame) + (frame.file.empty() || frame.function.empty() ? "" : " in " + frame.function);
+}
+
+std::string render_rows(const Table& table) {
+    constexpr std::size_t widest_column = 48;
+    Rows rows = table.rows;
+    if (!table.columns.empty()) rows.insert(rows.begin(), table.columns);
+    std::vector<std::size_t> widths;
+    for (std::vector<std::string>& row : rows) {
+        widths.resize(std::max(widths.size(), row.size()), 1);
+        for (std::size_t at = 0; at < row.size(); ++at) {
+            row[at] = printable(row[at]);
+            if (row[at].size() <= widest_column) widths[at] = std::max(widths[at], row[at].size());
+        }
+    }
+    std::string text;
+    for (const std::vector<std::string>& row : rows) {
+        std::string line;
+        for (std::size_t at = 0; at < row.size(); ++at) line += fmt::format("{:{}}  ", row[at], widths[at]);
+        text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
+    }
+    return text;
+}
+
+std::string verdict_of(const Report& report) {
+    return report.verdict.empty() ? "no CUDA failure was found" : report.verdict;
+}
+
+std::string name_of_process(const ListedProcess& process) {
+    const std::string who = fmt::format("{} {}", process.rank ? "rank" : "process", process.rank.value_or(process.pid));
+    return printable(process.host.empty() ? who : who + " on " + process.host);
+}
+
+Colour colour_of(int descriptor) {
+    return isatty(descriptor) != 0 && variable("NO_COLOR").empty() && variable("TERM") != "dumb" ? Colour::on
+                                                                                                 : Colour::off;
+}
+
+std::string render_finding(const Finding& finding, Colour colour) {
+    const std::string_view confidence = confidence_names.at(static_cast<std::size_t>(finding.confidence));
+    const std::string doubt = finding.confidence == Confidence::certain ? "" : fmt::format(" ({})", confidence);
+    Lines lines(line_number(finding.origin.site.user).size(), colour);
+    lines.add_headline(fmt::format("cudiag: error[{}]:", finding.cause), finding.summary + doubt);
+    add_origin(lines, finding.origin);
+    if (finding.origin.kernel.empty()) {
+        add_suspects(lines, finding.suspects);
+    } else {
+        add_kernel(lines, finding);
+    }
+    for (const std::string& evidence : finding.evidence) lines.add_labelled("evidence", evidence);
+    add_consequences(lines, finding);
+    add_process(lines, finding);
+    for (const std::string& fix : finding.fixes) lines.add_labelled("fix", fix);
+    for (const std::string& advice : finding.advice) lines.add_labelled("site", advice);
+    return lines.text();
+}
+
+std::string render_text(const Report& report, Colour colour) {
+    std::vector<std::string> parts;
+    add_tables(parts, report, true, colour);
+    for (const Finding& finding : report.findings) parts.push_back(render_finding(finding, colour));
+    if (report.findings.empty()) parts.push_back("cudiag: " + printable(verdict_of(report)) + "\n");
+    add_tables(parts, report, false, colour);
+    for (const std::string& note : report.notes) parts.push_back("cudiag: note: " + printable(note) + "\n");
+    return join(parts, "\n");
+}
+
+std::string render_binaries(const std::vector<ListedBinary>& binaries) {
+    std::string text;
+    for (const ListedBinary& binary : binaries) text += render_binary(binary);
+    return text;
+}
+
+}  // namespace cudiag

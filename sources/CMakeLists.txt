@@ -1,0 +1,1 @@
+cudiag_folder(sources USES support names LIBRARIES elfutils toml unicode ZLIB::ZLIB dl)

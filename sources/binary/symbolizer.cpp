@@ -1,0 +1,155 @@
+#include "sources/binary/symbolizer.hpp"
+
+#include <dwarf.h>
+#include <elfutils/libdwfl.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "names/symbols.hpp"
+#include "support/system/files.hpp"
+
+namespace cudiag {
+namespace {
+
+struct Symbol {
+    std::uint64_t begin, end;
+    const char* name;
+};
+
+const char* text_attribute(Dwarf_Die* die, unsigned name) {
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+Dwarf_Word number_attribute(Dwarf_Die* die, unsigned name) {
+    Dwarf_Attribute attribute;
+    Dwarf_Word value = 0;
+    dwarf_formudata(dwarf_attr(die, name, &attribute), &value);
+    return value;
+}
+
+std::string readable(const char* symbol) {
+    const std::string name = symbol != nullptr ? symbol : "";
+    return qualified_name(demangle(name.substr(0, name.find('.'))));  // GCC names its clones f.constprop.0
+}
+
+std::string function_name(Dwarf_Die* die) {
+    const char* linked = text_attribute(die, DW_AT_linkage_name);
+    return readable(linked != nullptr ? linked : text_attribute(die, DW_AT_name));
+}
+
+std::string source_path(Dwarf_Die* unit, const char* file) {
+    if (file == nullptr) return "";
+    const char* folder = text_attribute(unit, DW_AT_comp_dir);
+    return (fs::path(folder != nullptr ? folder : "") / file).lexically_normal();
+}
+
+// The functions that hold `address`, outermost first. dwarf_getscopes() stops at an inlined one's definition.
+bool collect_functions(Dwarf_Die* parent, Dwarf_Addr address, std::vector<Dwarf_Die>& functions) {
+    Dwarf_Die die;
+    for (int more = dwarf_child(parent, &die); more == 0; more = dwarf_siblingof(&die, &die)) {
+        const int tag = dwarf_tag(&die);
+        const bool holds_it = dwarf_haspc(&die, address) == 1;
+        if (holds_it && (tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine)) functions.push_back(die);
+        // A lambda's code is described inside a function that does not hold it.
+        const bool may_enclose = functions.empty() && tag != DW_TAG_enumeration_type;
+        if ((holds_it || may_enclose) && (collect_functions(&die, address, functions) || holds_it)) return true;
+    }
+    return false;
+}
+
+}  // namespace
+
+class Symbolizer::Binary {
+public:
+    explicit Binary(std::string path) : path_(std::move(path)) {
+        static const Dwfl_Callbacks callbacks{dwfl_build_id_find_elf, dwfl_standard_find_debuginfo,
+                                              dwfl_offline_section_address, nullptr};
+        session_.reset(dwfl_begin(&callbacks));
+        if (session_ == nullptr || !is_file(path_)) return;
+        module_ = dwfl_report_elf(session_.get(), path_.c_str(), path_.c_str(), -1, 0, true);
+        dwfl_report_end(session_.get(), nullptr, nullptr);
+        if (module_ != nullptr) index_symbols();
+    }
+
+    const std::vector<Frame>& frames_at(std::uint64_t address) {
+        std::vector<Frame>& frames = known_[address];
+        if (frames.empty() && module_ != nullptr) frames = frames_from_dwarf(address);
+        if (frames.empty()) frames.push_back({.binary = path_});
+        if (frames.back().function.empty()) frames.back().function = symbol_at(address);
+        return frames;
+    }
+
+private:
+    // libdw searches symbols one by one, and PyTorch has several hundred thousand.
+    void index_symbols() {
+        for (int index = 1, count = dwfl_module_getsymtab(module_); index < count; ++index) {
+            GElf_Sym symbol;
+            GElf_Addr address = 0;
+            const char* name = dwfl_module_getsym_info(module_, index, &symbol, &address, nullptr, nullptr, nullptr);
+            if (name != nullptr && GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_size != 0)
+                symbols_.push_back({address, address + symbol.st_size, name});
+        }
+        std::ranges::sort(symbols_, {}, &Symbol::begin);
+    }
+
+    std::string symbol_at(std::uint64_t address) const {
+        const auto after = std::ranges::upper_bound(symbols_, address, {}, &Symbol::begin);
+        return after != symbols_.begin() && address < std::prev(after)->end ? readable(std::prev(after)->name) : "";
+    }
+
+    Dwarf_Die* unit_at(std::uint64_t address, Dwarf_Addr& bias) {
+        Dwarf_Die* unit = dwfl_module_addrdie(module_, address, &bias);
+        if (unit != nullptr && dwarf_haspc(unit, address - bias) == 1) return unit;
+        // clang writes no table of address ranges.
+        for (unit = nullptr; (unit = dwfl_module_nextcu(module_, unit, &bias)) != nullptr;) {
+            if (dwarf_haspc(unit, address - bias) == 1) break;
+        }
+        return unit;
+    }
+
+    std::vector<Frame> frames_from_dwarf(std::uint64_t address) {
+        Dwarf_Addr bias = 0;
+        Dwarf_Die* unit = unit_at(address, bias);
+        Dwarf_Line* line = unit != nullptr ? dwarf_getsrc_die(unit, address - bias) : nullptr;
+        if (line == nullptr) return {};
+        Frame frame{.file = source_path(unit, dwarf_linesrc(line, nullptr, nullptr)), .binary = path_};
+        dwarf_lineno(line, &frame.line);
+
+        std::vector<Dwarf_Die> functions;
+        collect_functions(unit, address - bias, functions);
+        if (functions.empty()) return {frame};
+        Dwarf_Files* files = nullptr;
+        dwarf_getsrcfiles(unit, &files, nullptr);
+        std::vector<Frame> frames;
+        for (Dwarf_Die& function : std::views::reverse(functions)) {
+            frame.function = function_name(&function);
+            frames.push_back(frame);
+            frame.file =
+                source_path(unit, dwarf_filesrc(files, number_attribute(&function, DW_AT_call_file), nullptr, nullptr));
+            frame.line = static_cast<int>(number_attribute(&function, DW_AT_call_line));
+        }
+        return frames;
+    }
+
+    std::string path_;
+    std::unique_ptr<Dwfl, void (*)(Dwfl*)> session_{nullptr, dwfl_end};
+    Dwfl_Module* module_ = nullptr;
+    std::vector<Symbol> symbols_;
+    std::map<std::uint64_t, std::vector<Frame>> known_;
+};
+
+Symbolizer::Symbolizer() {
+    unsetenv("DEBUGINFOD_URLS");  // libdw would send build ids to these servers
+}
+
+Symbolizer::~Symbolizer() = default;
+
+const std::vector<Frame>& Symbolizer::frames_at(const std::string& binary, std::uint64_t address) {
+    std::unique_ptr<Binary>& opened = binaries_[binary];
+    if (opened == nullptr) opened = std::make_unique<Binary>(binary);
+    return opened->frames_at(address);
+}
+
+}  // namespace cudiag

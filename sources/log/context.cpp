@@ -1,0 +1,103 @@
+#include "sources/log/context.hpp"
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "sources/log/pattern.hpp"
+
+namespace cudiag {
+namespace {
+
+constexpr std::size_t longest_prefix = 240;
+
+// By the first pattern that matches.
+std::string first_capture(std::span<const LogPattern> patterns, std::string_view line) {
+    Captures found;
+    for (const LogPattern& pattern : patterns) {
+        if (pattern.is_in(line.substr(0, longest_prefix), &found) && !found.empty()) return found.begin()->second;
+    }
+    return "";
+}
+
+}  // namespace
+
+bool has_gpu_word(std::string_view line) {
+    static const LogPattern word(
+        R"((?i)cuda|cublas|cudnn|nccl|gpu|nvidia|\.cuh?\b|(?-i:\bcu[A-Z][a-z])|\bTHC|thrust|launch kernel)"
+        R"(|kernel launch|tensorrt|\[TRT\]|parallel_for failed|failed to synchronize|failed on \w+ step)"
+        R"(|device (?:memory|free failed)|mshadow|storage_manager|\brmm\b|cutorch|cupy)");
+    return word.is_in(line);
+}
+
+bool is_harmless(const Passage& passage) {
+    static const std::array patterns{
+        // Source code that a traceback quotes.
+        LogPattern(R"((?:raise|throw) [\w.:]+\(\s*[frb]?(?:"[^"]*"?|'[^'\n]*'))"),
+        LogPattern(R"(["(]\n[^\n"]*\d(?:[ ]|│)+f?"[^"\n]*)"),
+        LogPattern(R"(\d(?:[ ]|│)+(?:#[ ][^\n]{0,120}|(?:\w+ \+?= |print\(|warnings\.warn\()\(?f?"[^"\n]*))"),
+        LogPattern(R"((?:"[^"\n]*"|'[^'\n]*') (?:not )?in (?:str\(|\w+\.args|e\b|err|msg|message))"),
+        LogPattern(R"((?:[=!]= ?|\bcase |enums\.|CUresult\.|cudaError_t\.)(?:cudaError|CUDA_ERROR_)"
+                   R"(|CU[A-Z]+_STATUS_)\w+)"),
+        // Advice that comes with every error of a kind.
+        LogPattern(R"(\[(?:Hint|Advise): '\w+'\.[^\]\n]*)"),
+        // AMD's runtime has the same words.
+        LogPattern("HIP (?:error|out of memory).*"),
+        // Optional parts, and choices that a library makes by trial.
+        LogPattern("(?:NET|TUNER|PROFILER|ENV)/Plugin ?:.*?(?:directory|$)"),
+        LogPattern("Plan failed with (?:a cudnnException|an? OutOfMemoryError).*?(?:Triggered internally|$)"),
+        LogPattern("(?:None of the algorithms provided by cuDNN"
+                   "|Failed to determine best cudnn convolution algorithm.*Falling back).*"),
+        LogPattern("Skipping tactic.*"),
+        LogPattern(R"(libnccl-[\w-]+\.so.*)"),
+        LogPattern("of pinned memory: .*"),
+        LogPattern(R"(Failed to import from vllm\.\w+ with .*)"),
+        LogPattern("(?i)paging file is too small.*"),
+        // The host's memory.
+        LogPattern("(?:node running low on memory|due to memory pressure).*"),
+    };
+    return std::ranges::any_of(patterns, [&](const LogPattern& one) { return one.covers(passage); });
+}
+
+bool is_handled(const Passage& passage) {
+    static const LogPattern going_on(
+        R"((?i)(?:out of memory|\bOOM\b|OutOfMemory\w*).{0,80}?(?:retrying|will retry|skipping)"
+        "|skip (?:this )?batch|reducing batch|trying (?:again|with|a smaller)|falling back|recover)"
+        "|(?:retrying|skipping batch|recover from|caught and handled|recovered from).{0,80}?out of memory");
+    return going_on.covers(passage);
+}
+
+bool is_in_warning(const Passage& passage) {
+    static const LogPattern warning(
+        R"((?:(?:User|Runtime)Warning:|CUDA SETUP: WARNING|\bW\d{4} \d| W (?:tensorflow|external)/|\[W:onnx)"
+        R"(|\[W\d* [\w:. ]+\]).*)");
+    return warning.covers(passage);
+}
+
+std::optional<int> rank_in(std::string_view line) {
+    // Those that give a global rank come first.
+    static const std::array patterns{
+        LogPattern(R"(\[rank(?P<rank>\d+)\])"),
+        LogPattern(R"((?i)[\[(](?:[^\[\]]*[ ])?(?:global[_ ])?rank[ :=_]*(?P<rank>\d+)(?:/\d+)?[\]),])"),
+        LogPattern(R"(\[\d+,(?P<rank>\d+)\]<std(?:out|err)>)"),
+        LogPattern(R"(\b(?:rank=|Worker_TP|\bTP|\bRANK[ =])(?P<rank>\d+)\b)"),
+        LogPattern(R"(\A(?P<rank>\d{1,5}): )"),
+        LogPattern(R"(\[(?:default|[\w.-]+:)(?P<rank>\d+)\]:)"),
+        LogPattern(R"(\A\[(?P<rank>\d{1,4})\] )"),
+    };
+    const std::string rank = first_capture(patterns, line);
+    return rank.empty() || rank.size() > 6 ? std::nullopt : std::optional(std::stoi(rank));
+}
+
+std::string host_in(std::string_view line) {
+    static const std::array patterns{
+        LogPattern(R"((?P<host>[A-Za-z][\w.-]*):\d+:\d+ \[\d+\] )"),
+        LogPattern(R"(\A[A-Z][a-z]{2} \d+ \d\d:\d\d:\d\d (?P<host>[A-Za-z][\w.-]*) [\w.-]+(?:\[\d+\])?:)"),
+        LogPattern(R"(\bhostname=(?P<host>[\w.-]+))"),
+        LogPattern(R"(\(\w+ pid=\d+, ip=(?P<host>[\d.]+)\))"),
+        LogPattern(R"(\A\[(?P<host>[A-Za-z][\w.-]*):\d+\]:)"),
+    };
+    return first_capture(patterns, line);
+}
+
+}  // namespace cudiag

@@ -1,0 +1,247 @@
+#include "sources/record/calls.hpp"
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+#include "names/statuses.hpp"
+#include "names/symbols.hpp"
+#include "sources/record/memory.hpp"
+#include "sources/record/suspects.hpp"
+#include "sources/stack/user_code.hpp"
+
+namespace cudiag {
+namespace {
+
+constexpr std::size_t most_suspects = 2000;
+constexpr std::size_t most_examined = 64;
+constexpr std::size_t most_consequences = 6;
+constexpr std::size_t recent_launch_count = 20;
+
+// These repeat an earlier call's status.
+bool is_echo(const std::string& function) {
+    return function == "cudaGetLastError" || function == "cudaPeekAtLastError";
+}
+
+class CallReader {
+public:
+    CallReader(const RecordView& view, RecordSites& sites) : view_(view), sites_(sites), memory_(view, sites) {}
+
+    std::vector<FailedCall> failures() {
+        std::vector<FailedCall> calls;
+        std::set<std::pair<std::uint32_t, int>> seen;
+        for (const record::Failure& failure : view_.failures()) {
+            if (failure.nested != 0 || (failure.context_status != 0 && view_.fault() != nullptr)) continue;
+            const bool is_new = seen.emplace(failure.thread, failure.status).second;
+            if (is_new || !is_echo(view_.text(failure.function))) calls.push_back(call(failure));
+        }
+        return calls;
+    }
+
+    Fault fault(const record::Failure& first) {
+        Fault fault{.status = status_of(Library::runtime, first.context_status), .consequences = consequences(first)};
+        fault.pageable_is_legal = view_.data().memory.pageable_is_legal != 0;
+        fault.has_all_allocations = view_.data().memory.lost_count == 0;
+        // A launch can only be for the current context, but a wait may be for another GPU's stream.
+        Suspects suspects = find_suspects(history(), view_.data().streams, first.is_launch != 0 ? first.context : 0);
+        std::map<std::array<record::Ref, 5>, std::size_t> positions;
+        for (const record::Launch& recorded : suspects.launches) {
+            const std::array key{recorded.kernel, recorded.graph, recorded.site.native, recorded.site.python,
+                                 recorded.scan};
+            if (const auto known = positions.find(key); known != positions.end()) {
+                ++fault.suspects[known->second].repeats;
+                fault.suspects[known->second].lapses |= recorded.lapses;
+            } else if (positions.size() < most_suspects) {
+                positions[key] = fault.suspects.size();
+                fault.suspects.push_back(launch(recorded));
+                if (fault.suspects.size() <= most_examined) memory_.read_arguments(recorded, fault.suspects.back());
+            } else {
+                suspects.is_complete = false;
+            }
+        }
+        const bool has_whole_history = view_.launches().size() >= std::min<std::uint64_t>(view_.header().launch_count,
+                                                                                          view_.data().launches.size());
+        fault.history_is_complete =
+            suspects.is_complete && (has_whole_history || !(view_.is_cut() || view_.is_damaged()));
+        return fault;
+    }
+
+    std::vector<Launch> recent_launches() {
+        std::vector<Launch> launches;
+        for (const record::Launch& recorded : std::views::reverse(history())) {
+            if (recorded.state <= record::LaunchState::finished) launches.push_back(launch(recorded));
+            if (launches.size() == recent_launch_count) break;
+        }
+        std::ranges::reverse(launches);
+        return launches;
+    }
+
+private:
+    std::span<const record::Launch> history() const {
+        const auto& all = view_.launches();
+        if (view_.fault() == nullptr) return all;
+        return {all.begin(),
+                std::ranges::upper_bound(all, view_.header().launches_before_fault, {}, &record::Launch::number)};
+    }
+
+    Kernel kernel(record::Ref ref) const {
+        const std::string name = view_.text(ref);
+        return kernel_from_symbol(is_copy(name) ? documented_name(name) : name);
+    }
+
+    // The failure and those beneath it, outermost first.
+    std::vector<const record::Failure*> layers(const record::Failure& outer) const {
+        std::vector<const record::Failure*> chain{&outer};
+        const auto& all = view_.failures();
+        for (constexpr std::size_t deepest = 8; chain.size() < deepest && chain.back()->inner != 0;) {
+            const auto inner = std::ranges::find(all, chain.back()->inner, &record::Failure::first);
+            if (inner == all.end()) break;
+            chain.push_back(&*inner);
+        }
+        return chain;
+    }
+
+    // An autograd thread works for the Python thread that waits in backward(), if only one does.
+    record::Ref waiting_backward(const record::Failure& failure) const {
+        std::set<record::Ref> waiting;
+        for (const record::Ref stack : view_.list<record::Ref>(failure.other_threads)) {
+            if (calls_autograd(sites_.python_stack(stack))) waiting.insert(stack);
+        }
+        return waiting.size() == 1 ? *waiting.begin() : 0;
+    }
+
+    // backward() starts by launching a kernel from the calling thread, to fill the first gradient.
+    record::Ref backward_before(const record::Launch& launch) const {
+        const record::Failure* fault = view_.fault();
+        if (fault != nullptr && fault->site.native == launch.site.native &&
+            launch.number == view_.header().launches_before_fault) {
+            if (const record::Ref waiting = waiting_backward(*fault)) return waiting;
+        }
+        for (const record::Launch& one : std::views::reverse(view_.launches())) {
+            if (one.number < launch.number && one.site.python != 0 && one.thread != launch.thread &&
+                one.work != record::Work::copy)
+                return calls_autograd(sites_.python_stack(one.site.python)) ? one.site.python : 0;
+        }
+        return 0;
+    }
+
+    // DataParallel runs each replica in a thread of its own, after copying the inputs from the calling thread.
+    record::Ref replicas_caller(std::uint64_t before) const {
+        std::set<record::Ref> seen;
+        for (const record::Launch& one : std::views::reverse(history())) {
+            if (one.number < before && seen.insert(one.site.python).second &&
+                calls_replicas(sites_.python_stack(one.site.python)))
+                return one.site.python;
+        }
+        return 0;
+    }
+
+    template <typename FindCaller>
+    Site site(record::Site recorded, const std::string& kernel, std::uint64_t number, FindCaller find_caller) {
+        Site site = sites_.site(recorded, kernel);
+        if (is_replica_thread(site.python)) return sites_.site(recorded, kernel, replicas_caller(number));
+        if (recorded.python != 0 || site.autograd_node.empty()) return site;
+        return sites_.site({recorded.native, find_caller()}, kernel);
+    }
+
+    // Each layer knows other things of one call.
+    void take_what_is_new(const record::Failure& layer, FailedCall& call) {
+        if (layer.limits.most_threads != 0) call.limits = layer.limits;
+        if (const record::CaptureInProgress& capture = layer.capture; capture.id != 0)
+            call.capture = {capture.id, sites_.site(capture.site), capture.thread, capture.rivals != 0};
+        if (call.kernel.mangled.empty() && uses_cuda_codes(layer.library)) call.kernel = kernel(layer.kernel);
+        if (!call.code && layer.image != 0) call.code = sites_.code_at(layer.image);
+        if (call.detail.empty()) call.detail = view_.text(layer.detail);
+        if (layer.shape.block != decltype(layer.shape.block){} || layer.shape.grid != decltype(layer.shape.grid){})
+            call.shape = layer.shape;
+    }
+
+    FailedCall call(const record::Failure& failure) {
+        FailedCall call{.function = documented_name(view_.text(failure.function)),
+                        .status = status_of(failure.library, failure.status),
+                        .count = failure.count,
+                        .position = failure.last,
+                        .arguments = {failure.arguments.begin(), failure.arguments.begin() + failure.argument_count},
+                        .device = failure.device,
+                        .visible_devices = view_.variable(failure.visible_devices),
+                        .free_bytes = failure.free_bytes,
+                        .total_bytes = failure.total_bytes,
+                        .is_launch = failure.is_launch != 0,
+                        .work_followed = failure.last <= view_.header().failures_before_last_work};
+        if (call.function.empty()) call.function = "a CUDA call";
+        call.thread = failure.thread;
+        call.limits = failure.limits;
+        if (failure.total_bytes != 0) call.holdings = memory_.holdings_of(failure);
+        if (failure.context_status == 0) call.pointers = memory_.pointers_of(failure, call.function);
+        for (const record::Failure* layer : layers(failure)) {
+            if (layer != &failure) call.beneath.push_back(status_of(layer->library, layer->status));
+            take_what_is_new(*layer, call);
+        }
+        call.site = site(failure.site, call.kernel.mangled, UINT64_MAX, [&] { return waiting_backward(failure); });
+        // A static runtime is seen only by its driver calls, and its launch fails when it loads the code.
+        if (failure.image != 0 && is_inside_launch(call.site.native)) call.is_launch = true;
+        if (call.is_launch && call.function == "cudaGetKernel") call.function = "cudaLaunchKernel";  // its first step
+        if (call.is_launch && call.kernel.mangled.empty())
+            call.kernel = kernel_from_symbol(kernel_of_stub(call.site.native));
+        return call;
+    }
+
+    std::vector<FailedCall> consequences(const record::Failure& first) {
+        std::vector<FailedCall> calls;
+        std::set<std::pair<std::string, int>> seen;
+        for (const record::Failure& failure : view_.failures()) {
+            const std::string function = documented_name(view_.text(failure.function));
+            if (failure.nested != 0 || failure.context_status == 0 || (is_echo(function) && !calls.empty())) continue;
+            if (calls.size() < most_consequences && seen.emplace(function, failure.status).second)
+                calls.push_back(call(failure));
+        }
+        if (calls.empty()) calls.push_back(call(first));
+        return calls;
+    }
+
+    Graph graph(record::Ref ref) {
+        const auto recorded = view_.value<record::Graph>(ref);
+        if (!recorded) return {};
+        Graph graph{.capture = sites_.site(recorded->capture), .is_built = recorded->is_built != 0};
+        for (const auto& held : view_.list<record::CapturedKernel>(recorded->kernels)) {
+            const Kernel named = kernel(held.kernel);
+            graph.kernels.push_back({named, sites_.site(held.site, named.mangled)});
+        }
+        graph.is_complete = recorded->left_out == 0 && !graph.kernels.empty();
+        return graph;
+    }
+
+    Launch launch(const record::Launch& recorded) {
+        Launch launch{.number = recorded.number,
+                      .kernel = kernel(recorded.kernel),
+                      .shape = recorded.shape,
+                      .device = recorded.device,
+                      .stream = recorded.stream_handle,
+                      .thread = recorded.thread,
+                      .finished = has_finished(recorded, view_.data().streams),
+                      .scan = view_.value<record::ValueScan>(recorded.scan)};
+        launch.site =
+            site(recorded.site, launch.kernel.mangled, recorded.number, [&] { return backward_before(recorded); });
+        launch.has_marker = recorded.has_marker != 0;
+        launch.has_returned = recorded.state != record::LaunchState::issuing;
+        launch.lapses = recorded.lapses;
+        if (recorded.index_limit >= 0) launch.index_limit = recorded.index_limit;
+        if (recorded.work == record::Work::graph) launch.graph = graph(recorded.graph);
+        return launch;
+    }
+
+    const RecordView& view_;
+    RecordSites& sites_;
+    MemoryMap memory_;
+};
+
+}  // namespace
+
+void read_calls(const RecordView& view, RecordSites& sites, Evidence& evidence) {
+    CallReader reader(view, sites);
+    evidence.failures = reader.failures();
+    evidence.recent_launches = reader.recent_launches();
+    if (const record::Failure* first = view.fault()) evidence.fault = reader.fault(*first);
+}
+
+}  // namespace cudiag

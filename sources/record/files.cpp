@@ -1,0 +1,84 @@
+#include "sources/record/files.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "support/system/self.hpp"
+
+namespace cudiag {
+namespace {
+
+bool is_locked(const fs::path& path) {
+    const Descriptor file = open_to_read(path);
+    return file.is_open() && flock(file.get(), LOCK_SH | LOCK_NB) != 0;
+}
+
+}  // namespace
+
+fs::path temporary_folder() { return variable("TMPDIR").starts_with('/') ? variable("TMPDIR") : "/tmp"; }
+
+std::vector<fs::path> find_records(std::string_view prefix) {
+    std::vector<fs::path> paths = entries_of(temporary_folder());
+    std::erase_if(paths, [&](const fs::path& path) {
+        const std::string name = path.filename();
+        struct stat info {};
+        return !name.starts_with(prefix) || !name.ends_with(record::file_suffix) || lstat(path.c_str(), &info) != 0 ||
+               !S_ISREG(info.st_mode) || info.st_uid != geteuid();
+    });
+    return paths;
+}
+
+bool is_in_use(const fs::path& record_file) {
+    const std::string name = record_file.filename();
+    const std::size_t marker = name.find(record::marker_suffix);
+    return is_locked(record_file) ||
+           (marker != std::string::npos &&
+            is_locked(record_file.parent_path() / name.substr(0, marker + record::marker_suffix.size())));
+}
+
+std::uint64_t launches_in(std::span<const record::Stream> streams) {
+    std::uint64_t count = 0;
+    for (const record::Stream& stream : streams) count += stream.kernels;
+    return count;
+}
+
+std::optional<Pulse> read_pulse(const fs::path& record_file) {
+    const Descriptor file = open_to_read(record_file);
+    const auto read = [&](std::span<char> into, std::size_t offset) {
+        const ssize_t size = pread(file.get(), into.data(), into.size(), static_cast<off_t>(offset));
+        return static_cast<std::size_t>(std::max<ssize_t>(size, 0));
+    };
+    LoadedRecord loaded;
+    try {
+        loaded = load_record(read, std::array{record::Part::streams, record::Part::job});
+    } catch (const UserError&) {
+        return std::nullopt;  // its process is only beginning it
+    }
+    const record::Header& header = loaded.data->header;
+    const record::Job& job = loaded.data->job;
+    return Pulse{.launches = launches_in(loaded.data->streams),
+                 .collectives = job.collective_count + job.communicator_count,
+                 .counts_collectives = job.collective_count != 0 && job.has_captured == 0,
+                 .is_alive = header.ending == record::Ending::unknown && is_locked(record_file),
+                 .is_member = job.is_member != 0,
+                 .has_failures = header.failure_count != 0,
+                 .has_fault = header.has_fault != 0};
+}
+
+RecordView read_record(int descriptor) {
+    constexpr std::size_t largest = 64 << 20;  // a later release's may have more sections
+    return RecordView(read_from(descriptor, largest));
+}
+
+RecordView read_record(const fs::path& record_file) {
+    const Descriptor file(open(record_file.c_str(), O_RDONLY | O_CLOEXEC));
+    try {
+        if (!file.is_open()) throw UserError(error_text());
+        return read_record(file.get());
+    } catch (const UserError& error) {
+        throw UserError("cannot read " + record_file.string() + ": " + error.what());
+    }
+}
+
+}  // namespace cudiag

@@ -1,0 +1,33 @@
+// The records that processes have left on this machine.
+#pragma once
+
+#include <span>
+
+#include "sources/record/view.hpp"
+#include "support/system/files.hpp"
+
+namespace cudiag {
+
+fs::path temporary_folder();
+
+// This user's records whose name begins with `prefix`.
+std::vector<fs::path> find_records(std::string_view prefix = record::file_prefix);
+
+// Whether its process, or the `cudiag run` that will read it, is still alive.
+bool is_in_use(const fs::path& record_file);
+
+std::uint64_t launches_in(std::span<const record::Stream> streams);
+
+// The few words of a record that tell whether its process is getting on.
+struct Pulse {
+    std::uint64_t launches, collectives;
+    bool counts_collectives;  // it uses NCCL, and not from a graph
+    bool is_alive, is_member, has_failures, has_fault;
+};
+std::optional<Pulse> read_pulse(const fs::path& record_file);
+
+// These throw UserError.
+RecordView read_record(int descriptor);
+RecordView read_record(const fs::path& record_file);
+
+}  // namespace cudiag

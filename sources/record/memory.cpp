@@ -1,0 +1,124 @@
+#include "sources/record/memory.hpp"
+
+#include <algorithm>
+
+#include "cudiag/signature.hpp"
+#include "names/statuses.hpp"
+#include "names/symbols.hpp"
+#include "names/transfers.hpp"
+
+namespace cudiag {
+namespace {
+
+using record::MemoryKind;
+
+// The names and types of the parameters whose bits are set.
+std::vector<PointerArgument> parameters_of(const Kernel& kernel, unsigned bits) {
+    if (is_copy(kernel.mangled)) return {{"the destination"}, {"the source"}};
+    if (bits == 0) return {{"matrix A"}, {"the second operand"}, {"the result"}};
+    const std::string signature = demangle(kernel.mangled);
+    const TrailingList list(signature);
+    std::vector<PointerArgument> parameters;
+    for (std::size_t index = 0; bits >> index != 0; ++index) {
+        if ((bits >> index & 1) == 0) continue;
+        parameters.push_back({"argument " + std::to_string(index + 1),
+                              std::string(index < list.items().size() ? list.items()[index] : "")});
+    }
+    return parameters;
+}
+
+}  // namespace
+
+MemoryMap::MemoryMap(const RecordView& view, RecordSites& sites)
+    : view_(view), sites_(sites), host_ranges_(view.list<record::AddressRange>(view.data().memory.host_ranges)) {
+    const record::Memory& memory = view.data().memory;
+    for (const auto& table :
+         {std::span<const record::Allocation>(memory.live), std::span<const record::Allocation>(memory.freed)}) {
+        for (const record::Allocation& allocation : table) {
+            if (allocation.address != 0 && allocation.kind <= MemoryKind::pinned) allocations_.push_back(&allocation);
+        }
+    }
+}
+
+Allocation MemoryMap::describe(const record::Allocation& recorded, bool is_freed, int device) {
+    Allocation allocation{recorded.address, recorded.size, recorded.kind, recorded.device,
+                          sites_.owner_of_memory(recorded.site)};
+    allocation.is_freed = is_freed;
+    if (is_freed) allocation.freed_at = sites_.owner_of_memory(recorded.free_site);
+    const auto& peers = view_.data().memory.peers;
+    const auto is_device = [&](int number) { return number >= 0 && static_cast<std::size_t>(number) < peers.size(); };
+    if (!is_device(device) || !is_device(recorded.device) || recorded.device == device) return allocation;
+    if (recorded.kind == MemoryKind::device)
+        allocation.is_out_of_reach = (peers[static_cast<std::size_t>(device)] >> recorded.device & 1) == 0;
+    if (recorded.kind == MemoryKind::mapped) allocation.is_out_of_reach = (recorded.readers >> device & 1) == 0;
+    return allocation;
+}
+
+PointerArgument MemoryMap::look_up(PointerArgument pointer, std::uint64_t events, int device) {
+    const std::uint64_t address = pointer.address;
+    // What was live comes first, a pointer to its end included; then what was freed last.
+    const auto rank = [&](const record::Allocation& one) -> std::uint64_t {
+        if (one.made > events || address < one.address || address - one.address > one.size) return 0;
+        const bool is_inside = address - one.address < one.size;
+        if (one.freed == 0 || one.freed > events) return is_inside ? UINT64_MAX : UINT64_MAX - 1;
+        return is_inside ? one.freed : 0;
+    };
+    const auto best = std::ranges::max_element(allocations_, {}, [&](const auto* one) { return rank(*one); });
+    const bool is_host = std::ranges::any_of(
+        host_ranges_, [&](const auto& range) { return address >= range.begin && address < range.end; });
+    if (best != allocations_.end() && rank(**best) != 0) {
+        const bool is_freed = rank(**best) < UINT64_MAX - 1;
+        // With allocations that were not kept, the address may have been given out again.
+        if (!is_freed || view_.data().memory.lost_count == 0) pointer.allocation = describe(**best, is_freed, device);
+    }
+    pointer.is_pageable = is_host && !pointer.allocation && view_.data().memory.lost_count == 0;
+    return pointer;
+}
+
+void MemoryMap::read_arguments(const record::Launch& recorded, Launch& launch) {
+    const auto& all = view_.data().arguments;
+    const auto kept = std::ranges::find(all, recorded.number, &record::LaunchArguments::launch);
+    if (kept == all.end()) return;
+    launch.message = view_.text(kept->message);
+    std::vector<PointerArgument> pointers = parameters_of(launch.kernel, kept->parameters);
+    pointers.resize(std::min({pointers.size(), kept->pointers.size(), std::size_t{kept->pointer_count}}));
+    for (std::size_t index = 0; index < pointers.size(); ++index) {
+        pointers[index].address = kept->pointers[index];
+        launch.pointers.push_back(look_up(pointers[index], kept->memory_events, recorded.device));
+    }
+    const record::Failure* fault = view_.fault();
+    const auto was_there_throughout = [&](const PointerArgument& then) {
+        const auto now = look_up({.address = then.address}, fault->memory_events, recorded.device).allocation;
+        if (!then.allocation) return then.is_pageable;
+        // A range can span several mappings, and only its first is looked up.
+        return now && !now->is_freed && !then.allocation->is_freed && now->kind != MemoryKind::mapped;
+    };
+    launch.has_sound_ends = recorded.work == record::Work::copy && fault != nullptr && !launch.pointers.empty() &&
+                            std::ranges::all_of(launch.pointers, was_there_throughout);
+}
+
+std::vector<PointerArgument> MemoryMap::pointers_of(const record::Failure& failure, const std::string& function) {
+    std::vector<PointerArgument> pointers;
+    for (const auto& [name, position] : transfer_of(function).pointers) {
+        if (position < failure.argument_count)
+            pointers.push_back(
+                look_up({.name = name, .address = failure.arguments[position]}, failure.memory_events, failure.device));
+    }
+    return pointers;
+}
+
+Holdings MemoryMap::holdings_of(const record::Failure& failure) {
+    Holdings holdings{.bytes = failure.holdings.bytes, .is_complete = view_.data().memory.lost_count == 0};
+    std::map<std::string, Holding> by_line;
+    for (const record::Holdings::AtSite& held : failure.holdings.largest) {
+        if (held.count == 0) continue;
+        const Site site{.user = sites_.owner_of_memory(held.site)};
+        Holding& holding = by_line[place_of(site)];
+        holding = {site.user, holding.bytes + held.bytes, holding.count + held.count};
+    }
+    for (const auto& [line, holding] : by_line) holdings.largest.push_back(holding);
+    std::ranges::stable_sort(holdings.largest, std::ranges::greater(), &Holding::bytes);
+    return holdings;
+}
+
+}  // namespace cudiag

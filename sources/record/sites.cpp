@@ -1,0 +1,122 @@
+#include "sources/record/sites.hpp"
+
+#include <fstream>
+#include <limits>
+#include <ranges>
+
+#include "sources/binary/gpu_images.hpp"
+#include "sources/binary/versions.hpp"
+#include "sources/stack/user_code.hpp"
+#include "support/text/text.hpp"
+
+namespace cudiag {
+namespace {
+
+std::string read_source_line(const fs::path& path, int number) {
+    constexpr std::size_t longest_line = 240;
+    if (number < 1 || !is_file(path)) return "";
+    std::ifstream file(path);
+    for (int line = 1; line < number && file; ++line) file.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
+    std::array<char, longest_line> text{};
+    file.get(text.data(), text.size(), '\n');
+    std::string line = text.data();
+    if (line.ends_with('\r')) line.pop_back();
+    return line;
+}
+
+}  // namespace
+
+RecordSites::RecordSites(const RecordView& view, Symbolizer& symbolizer)
+    : view_(view), symbolizer_(symbolizer), working_folder_(view.text(view.header().working_folder)) {
+    for (record::Ref ref = view.header().modules; ref != 0;) {
+        const auto module = view.value<record::Module>(ref);
+        if (!module) break;
+        const std::string path = view.text(module->path);
+        modules_.push_back(
+            {ref, *module, path.empty() ? "" : (fs::path(working_folder_) / path).lexically_normal().string()});
+        ref = module->previous < ref ? module->previous : 0;
+    }
+}
+
+const RecordSites::Module* RecordSites::module_at(std::uint64_t address, record::Ref recorded_at) const {
+    const Module* later = nullptr;
+    for (const Module& module : modules_) {
+        if (address < module.range.begin || address >= module.range.end) continue;
+        if (module.position < recorded_at) return &module;
+        later = &module;
+    }
+    return later;
+}
+
+std::vector<Frame> RecordSites::native_stack(record::Ref ref) {
+    std::vector<Frame> frames;
+    for (const std::uint64_t return_address : view_.list<std::uint64_t>(ref)) {
+        const std::uint64_t call = return_address - 1;
+        const Module* module = module_at(call, ref);
+        if (module == nullptr || file_name(module->path) == "libcudiag.so") continue;
+        const std::vector<Frame>& found = symbolizer_.frames_at(module->path, call - module->range.bias);
+        frames.insert(frames.end(), found.begin(), found.end());
+    }
+    return frames;
+}
+
+std::vector<Frame> RecordSites::python_stack(record::Ref ref) const {
+    std::vector<Frame> frames;
+    for (const auto& frame : view_.list<record::PythonFrame>(ref))
+        frames.push_back({.function = view_.text(frame.function), .file = view_.text(frame.file), .line = frame.line});
+    return frames;
+}
+
+// Adds the line's text, and shortens a path within the folder that the program started in.
+void RecordSites::present(Frame& frame) {
+    if (frame.file.empty() || frame.file.starts_with('<')) return;
+    const fs::path path = (fs::path(working_folder_) / frame.file).lexically_normal();
+    const auto [known, is_new] = source_lines_.try_emplace({path, frame.line});
+    if (is_new) known->second = read_source_line(path, frame.line);
+    frame.source = known->second;
+    const std::string folder = working_folder_ + "/";
+    frame.file = path.string().starts_with(folder) ? path.string().substr(folder.size()) : path.string();
+}
+
+Site RecordSites::site(record::Site recorded, const std::string& kernel, record::Ref python_caller) {
+    Site site{.python = python_stack(recorded.python), .native = native_stack(recorded.native)};
+    std::ranges::move(python_stack(python_caller), std::back_inserter(site.python));
+    site.user = find_user_frame(site, kernel.empty() ? kernel_of_stub(site.native) : kernel);
+    if (site.user) present(*site.user);
+    site.autograd_node = find_autograd_node(site.native);
+    return site;
+}
+
+std::optional<Frame> RecordSites::owner_of_memory(record::Site recorded) {
+    Site outer = site(recorded);
+    const auto makes_or_ends_object = [](const Frame& frame) {
+        const std::vector<std::string> scopes = split(frame.function, ':');  // "A::A" gives A, nothing, A
+        return scopes.size() > 2 && (scopes.back().starts_with('~') || scopes.back() == scopes[scopes.size() - 3]);
+    };
+    if (!outer.user || !makes_or_ends_object(*outer.user)) return outer.user;
+    std::erase_if(outer.native, makes_or_ends_object);
+    std::optional<Frame> caller = find_user_frame(outer, "");
+    if (!caller || caller->file.empty()) return outer.user;
+    present(*caller);
+    return caller;
+}
+
+std::optional<GpuCode> RecordSites::code_at(std::uint64_t image) const {
+    const Module* module = module_at(image, UINT32_MAX);
+    if (module == nullptr) return std::nullopt;
+    const FatBinary found = fat_binary_at(module->path, image - module->range.bias);
+    GpuCode code = owner_of(module->path);
+    code.archs = targets_of({found});
+    code.ptx_version = found.ptx_version;
+    return code;
+}
+
+std::vector<std::string> RecordSites::binaries() const {
+    std::vector<std::string> paths;
+    for (const Module& module : std::views::reverse(modules_)) {
+        if (std::ranges::find(paths, module.path) == paths.end()) paths.push_back(module.path);
+    }
+    return paths;
+}
+
+}  // namespace cudiag

@@ -1,0 +1,174 @@
+#include "sources/stack/user_code.hpp"
+
+#include <re2/re2.h>
+
+#include <algorithm>
+
+#include "names/libraries.hpp"
+#include "names/symbols.hpp"
+#include "support/system/files.hpp"
+#include "support/text/pattern.hpp"
+#include "support/text/text.hpp"
+
+namespace cudiag {
+namespace {
+
+constexpr std::string_view stub_prefix = "__device_stub_";
+
+bool is_standard_python(const std::string& path) {
+    static const RE2 standard(R"(^<frozen |/lib(64)?/python3\.\d+t?/)");
+    return RE2::PartialMatch(path, standard) && package_folder(path).empty();
+}
+
+// Inductor names its files by a hash, wherever its cache lies, and compiles its launcher from a string.
+bool is_generated_by_pytorch(const Frame& frame) {
+    static const Pattern generated(R"(torchinductor_|<eval_with_key>|/[a-z2-7]{2}/c[a-z2-7]{51}\.py$)");
+    return generated.is_in(frame.file) || (frame.file == "<string>" && frame.function == "launcher");
+}
+
+// torch.compile rewrites a function to call its compiled graph, and that call has the line of the `def`.
+std::vector<Frame> without_rewritten(const std::vector<Frame>& python) {
+    std::vector<Frame> kept;
+    bool is_graph_inside = false;
+    for (std::size_t index = 0; index < python.size(); ++index) {
+        const bool is_rewritten = is_graph_inside && python[index - 1].file.ends_with("torch/_dynamo/eval_frame.py");
+        if (!is_rewritten) kept.push_back(python[index]);
+        is_graph_inside = is_generated_by_pytorch(python[index]) || (is_graph_inside && !is_rewritten);
+    }
+    return kept;
+}
+
+bool is_interpreter(const Frame& frame) {
+    return file_name(frame.binary).starts_with("libpython") || file_name(frame.binary).starts_with("python");
+}
+
+bool is_system_binary(const Frame& frame) {
+    static const RE2 system(
+        R"(^(/usr)?/lib(64)?/|/lib(c|m|dl|pthread|stdc\+\+|gcc_s|gomp|ffi|[a-z]+san|cudiag)[-.][^/]*$)");
+    return frame.binary.empty() || RE2::PartialMatch(frame.binary, system) || is_nvidia_library(frame.binary) ||
+           is_interpreter(frame) || is_standard_python(frame.binary);
+}
+
+bool is_generated_by_nvcc(const Frame& frame) {
+    return contains(frame.function, stub_prefix) || frame.file.ends_with(".stub.c");
+}
+
+bool is_library_source(const std::string& file) {
+    static const RE2 headers(
+        R"(^/usr/include/|/include/(.*/)?(c\+\+|crt|cccl|cub|thrust|cuda|ATen|c10|torch|pybind11)/|/cuda_runtime\w*\.h$)");
+    return RE2::PartialMatch(file, headers) || !package_folder(file).empty();
+}
+
+bool is_runtime_function(const Frame& frame) {
+    static const RE2 names("^(__cuda|libcudart_static_|cuda[A-Z])");
+    return frame.file.empty() && RE2::PartialMatch(frame.function, names);
+}
+
+// The frames outside a statically linked runtime and nvcc's stubs, up to the Python interpreter.
+std::vector<Frame> native_callers(const Site& site, const std::string& kernel) {
+    const auto end = site.python.empty() ? site.native.end() : std::ranges::find_if(site.native, is_interpreter);
+    const auto last_generated =
+        std::find_if(std::make_reverse_iterator(end), site.native.rend(),
+                     [](const Frame& frame) { return is_runtime_function(frame) || is_generated_by_nvcc(frame); });
+    std::vector<Frame> callers(last_generated.base(), end);
+    std::erase_if(callers, [](const Frame& frame) { return is_system_binary(frame) || is_library_source(frame.file); });
+    // nvcc also defines a host function with the kernel's own name, at the kernel's own line.
+    const bool starts_in_kernel =
+        !callers.empty() && !kernel.empty() && base_name(callers.front().function) == base_name(demangle(kernel));
+    if (starts_in_kernel) callers.erase(callers.begin());
+    // An installed package is the user's if they built it, as its sources then are on this machine.
+    std::erase_if(callers,
+                  [](const Frame& frame) { return !package_folder(frame.binary).empty() && !is_file(frame.file); });
+    return callers;
+}
+
+template <typename Predicate>
+std::optional<Frame> first_of(const std::vector<Frame>& frames, Predicate predicate) {
+    const auto found = std::ranges::find_if(frames, predicate);
+    return found != frames.end() ? std::optional(*found) : std::nullopt;
+}
+
+// An empty `function` stands for any.
+bool passes_through(const std::vector<Frame>& python, std::string_view file, std::string_view function = {}) {
+    return std::ranges::any_of(python, [&](const Frame& frame) {
+        return frame.file.ends_with(file) && (function.empty() || frame.function == function);
+    });
+}
+
+}  // namespace
+
+bool is_users_file(std::string path) {
+    static const Pattern installed(
+        R"((?i)(?:site|dist)-packages/|/numba/cuda/|/lib(?:64)?/python\d|python\d*/lib/|/envs/[^/]+/lib/)"
+        R"(|conda\d*/lib/|/bin/[\w-]+$|^<(?:frozen|decorator|template)|\.pyx$|^torch/)"
+        R"(|/\.julia/|^\./[a-z]+\.jl$|/julia/(?:base|stdlib)/)");
+    std::ranges::replace(path, '\\', '/');
+    return !path.empty() && !installed.is_in(path);
+}
+
+bool is_users_quoted_source(const std::string& path) {
+    static const Pattern framework(
+        R"((?i)aten|c10|torch|THC|tensorflow|xla|jax|paddle|mxnet|mshadow|caffe|onnxruntime|ggml|nccl|cudf|rmm|)"
+        R"(cub/|thrust|xgboost|cupy|opencv|vllm|^/usr/|include/|^(?:misc|transport|graph)/|^\w+\.cc$)");
+    return is_users_file(path) && !framework.is_in(path);
+}
+
+std::optional<Frame> users_python_frame(const std::vector<Frame>& python) {
+    // Libraries compile code from strings too, and multiprocessing starts its workers with one.
+    const bool is_python_dash_c =
+        !python.empty() && python.back().file == "<string>" && !passes_through(python, "spawn.py", "spawn_main");
+    return first_of(without_rewritten(python), [&](const Frame& frame) {
+        return !is_generated_by_pytorch(frame) &&
+               (frame.file == "<string>" ? is_python_dash_c : is_users_file(frame.file));
+    });
+}
+
+std::optional<Frame> find_user_frame(const Site& site, const std::string& kernel) {
+    const std::vector<Frame> native = native_callers(site, kernel);
+    if (auto frame = first_of(native, [](const Frame& one) { return !one.file.empty(); })) return frame;
+    if (auto frame = users_python_frame(site.python)) return frame;
+    // With all of the program installed as packages, whatever calls PyTorch is the nearest thing.
+    const auto is_application = [](const Frame& frame) {
+        return !is_standard_python(frame.file) && !is_generated_by_pytorch(frame) &&
+               !package_folder(frame.file).ends_with("/torch");
+    };
+    if (auto frame = first_of(site.python, is_application)) return frame;
+    return native.empty() ? std::nullopt : std::optional(native.front());
+}
+
+std::string kernel_of_stub(const std::vector<Frame>& native) {
+    const auto stub = first_of(native, [](const Frame& frame) { return frame.function.starts_with(stub_prefix); });
+    return stub ? stub->function.substr(stub_prefix.size()) : "";
+}
+
+bool is_inside_launch(const std::vector<Frame>& native) {
+    return std::ranges::any_of(native, [](const Frame& frame) {
+        return frame.function.starts_with(stub_prefix) ||
+               contains_any(frame.function, {"cudaLaunchKernel", "cudaLaunchCooperativeKernel"});
+    });
+}
+
+std::string find_autograd_node(const std::vector<Frame>& native) {
+    static const RE2 node(
+        R"(^torch::autograd::(?:generated::)?(\w+Backward\w*|AccumulateGrad|CopySlices|PyNode|CppNode)(?:::apply|_apply_functional)$)");
+    std::string name;
+    for (const Frame& frame : native) {
+        if (RE2::FullMatch(frame.function, node, &name)) return name;
+    }
+    return "";
+}
+
+bool calls_autograd(const std::vector<Frame>& python) {
+    constexpr std::string_view file = "torch/autograd/__init__.py";
+    return passes_through(python, file, "backward") || passes_through(python, file, "grad");
+}
+
+bool is_replica_thread(const std::vector<Frame>& python) {
+    return passes_through(python, "torch/nn/parallel/parallel_apply.py", "_worker") && !calls_replicas(python);
+}
+
+bool calls_replicas(const std::vector<Frame>& python) {
+    return passes_through(python, "torch/nn/parallel/data_parallel.py");
+}
+
+}  // namespace cudiag

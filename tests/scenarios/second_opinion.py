@@ -1,0 +1,28 @@
+"""`explain` on a run's stderr may know less than the run, but never contradicts it."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import tomli
+
+OWN_DIAGNOSIS = re.compile(r"^cudiag: .*\n(?:(?: .*|\d+ \|.*|report for a bug tracker: .*)?\n)*", re.MULTILINE)
+ASSERTIONS = tomli.loads((Path(__file__).resolve().parents[2] / "analyzers/data/assertions.toml").read_text())
+# What a text alone can say, with the causes within it that a run can tell apart.
+NARROWER = {"device-assert": {assertion["cause"] for assertion in ASSERTIONS["assertion"]}}
+
+
+def contradicts(finding, causes):
+    """A guess is no contradiction, and neither is a broader cause."""
+    allowed = {finding["cause"], *NARROWER.get(finding["cause"], ())}
+    return finding["confidence"] == "certain" and not allowed & causes
+
+
+def assert_explain_agrees(cudiag, stderr, causes):
+    for text in (stderr, OWN_DIAGNOSIS.sub("", stderr)):
+        done = subprocess.run([cudiag, "explain", "--format", "json", "-"], input=text, capture_output=True, text=True)
+        assert done.returncode in (0, 1), done.stderr
+        first = json.loads(done.stdout)["findings"][:1] if done.stdout else []
+        wrong = [finding["cause"] for finding in first if contradicts(finding, set(causes))]
+        assert wrong == [], f"the run found {causes}, and explain {wrong} in:\n{text}"
