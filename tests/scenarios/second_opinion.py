@@ -20,7 +20,7 @@ def contradicts(finding, causes):
 
 
 def assert_explain_agrees(cudiag, stderr, causes):
-    for text in (stderr, OWN_DIAGNOSIS.sub("", stderr)):
+    for text in filter(str.strip, (stderr, OWN_DIAGNOSIS.sub("", stderr))):
         done = subprocess.run([cudiag, "explain", "--format", "json", "-"], input=text, capture_output=True, text=True)
         assert done.returncode in (0, 1), done.stderr
         first = json.loads(done.stdout)["findings"][:1] if done.stdout else []
