@@ -146,12 +146,15 @@ std::vector<std::string> directives_for(const Side& failed, const Side& ran, con
     return lines;
 }
 
+// A newer cudiag may have written the report.
+const Cause& cause_or_unknown(const std::string& id) {
+    return catalogue().causes.at(catalogue().causes.contains(id) ? id : "unknown");
+}
+
 }  // namespace
 
 std::optional<NodeComparison> compare_nodes(const Members& members, const NodeQuestion& question) {
-    // A newer cudiag may have written the report.
-    const auto known = catalogue().causes.find(question.cause);
-    const Cause& cause = known != catalogue().causes.end() ? known->second : catalogue().causes.at("unknown");
+    const Cause& cause = cause_or_unknown(question.cause);
     const bool is_broken = cause.node == Cause::Node::broken;
     Side failed;
     Side ran;

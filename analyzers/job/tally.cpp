@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "analyzers/collectives/collectives.hpp"
 #include "analyzers/job/ranks.hpp"
 
