@@ -200,6 +200,6 @@ constexpr auto layouts = std::to_array<Layout>({
 
 }  // namespace
 
-constinit const std::span<const Layout> kernel_layouts = layouts;
+std::span<const Layout> kernel_layouts() { return layouts; }
 
 }  // namespace cudiag::shim

@@ -33,6 +33,6 @@ struct Layout {
     void (*read)(const Arguments&, CheckedTensors&);
 };
 
-extern const std::span<const Layout> kernel_layouts;
+std::span<const Layout> kernel_layouts();
 
 }  // namespace cudiag::shim

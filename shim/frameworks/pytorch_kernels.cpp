@@ -67,14 +67,14 @@ ValueType type_of(const Layout& layout, std::span<const std::string_view> types)
 }  // namespace
 
 std::uint32_t plan_value_scan(const char* mangled_name) {
-    const auto layout = std::ranges::find_if(kernel_layouts, [&](const Layout& one) {
+    const auto layout = std::ranges::find_if(kernel_layouts(), [&](const Layout& one) {
         return contains(mangled_name, one.name) && contains(mangled_name, one.operation);
     });
-    if (layout == kernel_layouts.end()) return 0;
+    if (layout == kernel_layouts().end()) return 0;
     const Signature signature(mangled_name);
     const auto types = signature.parameters();
     if (!std::ranges::equal(types, layout->parameters, fits)) return 0;
-    Plan plan{static_cast<std::uint8_t>(layout - kernel_layouts.begin() + 1), type_of(*layout, types), 0};
+    Plan plan{static_cast<std::uint8_t>(layout - kernel_layouts().begin() + 1), type_of(*layout, types), 0};
     for (std::size_t index = 0; index < types.size(); ++index) {
         if (is_wide(types[index])) plan.wide_parameters |= static_cast<std::uint16_t>(1U << index);
     }
@@ -85,7 +85,7 @@ CheckedTensors find_checked_tensors(std::uint32_t packed, void* const* arguments
     CheckedTensors found;
     const auto plan = std::bit_cast<Plan>(packed);
     if (packed != 0 && arguments != nullptr)
-        kernel_layouts[plan.layout - 1U].read({arguments, plan.type, plan.wide_parameters, shape.grid[0]}, found);
+        kernel_layouts()[plan.layout - 1U].read({arguments, plan.type, plan.wide_parameters, shape.grid[0]}, found);
     return found;
 }
 

@@ -27,6 +27,7 @@ Rulebook make_rulebook(const MessageRules& rules) {
             {rule, LogPattern(rule.pattern), LogPattern(rule.unless), contains_any(rule.pattern, {"code>", "xid>"})});
     }
     std::vector<Rulebook::ReadingEntry> readings;
+    readings.reserve(rules.readings.size());
     for (const Reading& reading : rules.readings)
         readings.push_back({reading, LogPattern(reading.line), LogPattern(reading.nearby)});
     return {rules, std::move(entries), std::move(readings), std::move(phrases), PhraseFinder(std::move(texts))};

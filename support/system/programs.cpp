@@ -19,7 +19,7 @@ using Clock = std::chrono::steady_clock;
 std::optional<fs::path> first_program(const Words& folders, const Words& names) {
     for (const std::string& folder : folders) {
         for (const std::string& name : names) {
-            const fs::path path = working_folder() / folder / name;
+            fs::path path = working_folder() / folder / name;
             if (is_file(path) && access(path.c_str(), X_OK) == 0) return path;
         }
     }
