@@ -18,6 +18,13 @@ bool is_captured_unseen(record::Stream& stream) {
            capture != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
+[[gnu::cold, gnu::noinline]] record::Lapses note_markers_refused(int status) {
+    discard_driver_log();
+    if (is_sticky(status)) return 0;  // nothing more will run anyway
+    store(the_record().header.markers_failed, 1);
+    return record::lapse::markers_refused;
+}
+
 // It is queued if the stream is then `marked` with the ticket.
 record::Lapses write_marker(record::Stream& stream, Word ticket) {
     const CaptureGate gate;
@@ -76,6 +83,13 @@ record::Lapses find_pages(Word context, ContextPages*& found) {
     return 0;
 }
 
+[[gnu::cold, gnu::noinline]] record::Lapses attach_pages(record::Stream& stream) {
+    ContextPages* pages = nullptr;
+    const record::Lapses lapses = find_pages(load(stream.context), pages);
+    store(state_of(stream).pages, pages);
+    return lapses;
+}
+
 }  // namespace
 
 record::Lapses prepare_markers(record::Stream& stream) {
@@ -95,24 +109,10 @@ record::Lapses add_fence(record::Stream& stream, Word& ticket) {
     return lapses;
 }
 
-[[gnu::cold, gnu::noinline]] record::Lapses attach_pages(record::Stream& stream) {
-    ContextPages* pages = nullptr;
-    const record::Lapses lapses = find_pages(load(stream.context), pages);
-    store(state_of(stream).pages, pages);
-    return lapses;
-}
-
 void pin_pages_early() {
     if (settings().mode == Mode::off || load(the_record().header.markers_failed) != 0) return;
     ContextPages* pages = nullptr;
     if (const Word context = current_context()) find_pages(context, pages);
-}
-
-[[gnu::cold, gnu::noinline]] record::Lapses note_markers_refused(int status) {
-    discard_driver_log();
-    if (is_sticky(status)) return 0;  // nothing more will run anyway
-    store(the_record().header.markers_failed, 1);
-    return record::lapse::markers_refused;
 }
 
 void release_pages_of(Word context) {

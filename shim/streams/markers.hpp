@@ -1,4 +1,5 @@
-// Markers, and the pinned pages that the GPU writes them to.
+// A marker is a stream's write of a ticket to pinned host pages, which stay readable after a fault. A fault stops the
+// stream, so the last ticket written says how far it came, and what is queued behind the next marker never began.
 #pragma once
 
 #include "streams/state.hpp"
@@ -15,14 +16,8 @@ record::Lapses mark_last_ticket(record::Stream& stream);
 // With a ticket of its own, so that it also stands for what has none.
 record::Lapses add_fence(record::Stream& stream, Word& ticket);
 
-// Gives the stream its context's pages, which must be the current one. Returns why that cannot be done now, or 0.
-record::Lapses attach_pages(record::Stream& stream);
-
 // As the current context allocates memory. By its first launch, another GPU may already be waiting for a peer.
 void pin_pages_early();
-
-// After a call for markers has failed.
-record::Lapses note_markers_refused(int status);
 
 void release_pages_of(Word context);
 void reset_pages_after_fork();
