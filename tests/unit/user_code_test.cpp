@@ -8,7 +8,7 @@ namespace cudiag {
 namespace {
 
 const Frame in_torch{"forward", "/env/lib/python3.12/site-packages/torch/nn/modules/linear.py", 125};
-const Frame in_script{"fit", "/work/train.py", 41};
+const Frame in_script{"fit", "/project/train.py", 41};
 const Frame in_string{"<module>", "<string>", 1};
 
 std::string file_of(const std::optional<Frame>& frame) { return frame ? frame->file : ""; }
@@ -25,7 +25,7 @@ Site printed(const std::vector<Frame>& stack) {
 TEST(UsersFrame, IsTheSameInARecordAndInATraceback) {
     const Frame compiled{"call", "/tmp/torchinductor_ann/ab/cab.py", 7};
     const Frame compiler{"_fn", "/env/lib/python3.12/site-packages/torch/_dynamo/eval_frame.py", 9};
-    const Frame rewritten{"step", "/work/model.py", 3};
+    const Frame rewritten{"step", "/project/model.py", 3};
     const std::vector<std::pair<std::vector<Frame>, Frame>> cases{
         {{in_torch, in_script}, in_script},
         {{in_torch, in_string}, in_string},
