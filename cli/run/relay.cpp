@@ -84,6 +84,7 @@ ssize_t Relay::relay_once() {
 void Relay::relay_until_told() {
     std::array<pollfd, 2> watched{{{source_.get(), POLLIN, 0}, {stop_.get(), POLLIN, 0}}};
     while (poll(watched.data(), watched.size(), -1) < 0 || watched[1].revents == 0) {
+        const std::lock_guard guard(lock_);
         if (relay_once() != 0) continue;
         if (!is_terminal_) source_.reset();  // the command then finds its pipe closed, as it would have
         return;
@@ -100,12 +101,22 @@ void Relay::hand_over_to_background() {
     _exit(0);
 }
 
+ssize_t Relay::drain() {
+    ssize_t count = source_.is_open() ? 1 : 0;
+    for (ssize_t drained = 0; count > 0 && drained < most_drained; drained += count) count = relay_once();
+    return count;
+}
+
+Output Relay::so_far() {
+    const std::lock_guard guard(lock_);
+    drain();
+    return OutputReader(reader_).finish();
+}
+
 Output Relay::finish() {
     eventfd_write(stop_.get(), 1);
     if (thread_.joinable()) thread_.join();
-    ssize_t count = source_.is_open() ? 1 : 0;
-    for (ssize_t drained = 0; count > 0 && drained < most_drained; drained += count) count = relay_once();
-    if (count != 0) hand_over_to_background();
+    if (drain() != 0) hand_over_to_background();
     return reader_.finish();
 }
 

@@ -1,6 +1,7 @@
 // Passes the program's stderr on unchanged while reading it: the driver prints assertions only there.
 #pragma once
 
+#include <mutex>
 #include <thread>
 
 #include "sources/log/output_reader.hpp"
@@ -19,6 +20,9 @@ public:
     void start();
     void copy_window_size() const;
 
+    // What has been printed up to now, with what is waiting to be read. Any thread may ask, until finish().
+    Output so_far();
+
     // After the command has ended. If a daemon still holds the other end, a small process goes on relaying.
     Output finish();
 
@@ -26,12 +30,14 @@ private:
     bool open_terminal();
     void relay_until_told();
     ssize_t relay_once();
+    ssize_t drain();
     void hand_over_to_background();
 
     Descriptor source_, child_end_;
     Descriptor stop_;
     bool carries_stdout_ = false;
     bool is_terminal_ = false;
+    std::mutex lock_;  // of the source and the reader
     OutputReader reader_;
     std::thread thread_;
 };

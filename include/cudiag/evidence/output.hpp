@@ -61,7 +61,8 @@ struct Output {
     std::vector<Message> messages;               // in the text's order
     std::optional<MemoryFigures> out_of_memory;  // of the last such message
     Setting setting;
-    std::vector<Member> ranks;  // those that say how many collectives they have enqueued
+    std::vector<Member> ranks;       // those that say how many collectives they have enqueued
+    std::uint64_t unread_bytes = 0;  // printed faster than they could be searched
     std::string final_error;
     bool final_error_is_exception = false;
     bool holds_diagnosis = false;        // a process under cudiag has reported for itself
