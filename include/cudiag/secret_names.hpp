@@ -57,8 +57,9 @@ inline bool ends_with_any(std::string_view word, std::initializer_list<std::stri
 }
 
 inline bool means_password(std::string_view word) {
-    return ends_with_any(word, {"password", "passwd", "passphrase", "secret", "secrets", "apikey", "accesskey",
-                                "secretkey", "privatekey", "credential", "credentials", "authorization", "cookie"});
+    return ends_with_any(
+        word, {"password", "passwords", "passwd", "passphrase", "secret", "secrets", "apikey", "accesskey", "secretkey",
+               "privatekey", "credential", "credentials", "authorization", "cookie"});
 }
 
 }  // namespace secret_names
@@ -76,6 +77,7 @@ inline Secrecy secrecy_of(std::string_view name) {
                                                   "client", "app", "master", "encryption", "signing", "ssh", "wandb"});
         return is_qualified || (is_upper_case && !before.empty()) ? Secrecy::always : Secrecy::if_random;
     }
+    if (last == "tokens" && is_any(before, {"hf", "hub", "api", "access", "auth"})) return Secrecy::always;
     if (last.ends_with("token")) {
         const bool is_linguistic =
             is_any(before, {"pad", "eos",   "bos", "unk",  "sep",     "cls",   "mask", "next", "last",  "first",

@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "report/json/parts.hpp"
+#include "report/masking/addresses.hpp"
 #include "support/text/pattern.hpp"
 #include "support/text/text.hpp"
 
@@ -52,33 +53,9 @@ bool is_used_as_host(std::string_view left, std::string_view right) {
 // A whole value, a whole argument, or an entry of a list in a table.
 bool stands_alone(std::string_view key, std::string_view left, std::string_view right) {
     if (left.empty() && right.empty()) return key != "source";
-    if (key == "command") return (left.ends_with(' ') || left.ends_with('=')) && (right.empty() || right[0] == ' ');
+    if (key == "command")
+        return !left.ends_with(" -m ") && contains(" =,", tail(left, 1)) && contains(" ,:", right.substr(0, 1));
     return key == "rows" && (left.empty() || left.ends_with(", ")) && (right.empty() || right[0] == ',');
-}
-
-// Versions have four numbers too, so an address needs a port or a label, or a range that no version has.
-std::string without_addresses(std::string_view text) {
-    static const Pattern address(
-        R"(\b\d{1,3}(?:\.\d{1,3}){3}\b|\b[\w.+-]+@[A-Za-z][\w-]*(?:\.[\w-]+)*\.(?:com|org|net|edu|gov|io|ai|[a-z]{2})\b)");
-    static const Pattern labelled(
-        R"((?i)(?:\b(?:ip|addr|address|host|peer|to|from|\w+\d)[=:]|\b(?:ip|addr|address|host|peer) |[_-]addr[= ]|://|@)["']?$)");
-    static const Pattern has_port(R"(^(?::\d|<\d))"), is_local(R"(^(?:127\.|0\.0\.0\.0))"),
-        is_large(R"(^(?:\d{3}|[3-9]\d)\.[^0]|^\d{3}\.)");
-    static const Pattern file_ending(R"(\.(?:so|py|cu|cc|sh|pt)$)");
-    std::string shown;
-    std::string_view rest = text;
-    address.for_each(text, [&](const Pattern::Groups& match) {
-        const bool is_mail = contains(match[0], "@");
-        const bool is_address =
-            is_mail ? !file_ending.is_in(match[0])
-                    : !is_local.is_in(match[0]) &&
-                          (is_large.is_in(match[0]) || has_port.is_in(after(text, match[0]).substr(0, 2)) ||
-                           labelled.is_in(tail(before(text, match[0]), context_size)));
-        if (!is_address) return;
-        shown.append(before(rest, match[0])).append(is_mail ? "USER@HOST" : "ADDRESS");
-        rest = after(rest, match[0]);
-    });
-    return shown.append(rest);
 }
 
 class Anonymiser {
@@ -94,8 +71,11 @@ public:
     }
 
     // `key` is the member of a report that holds the text.
-    std::string operator()(std::string_view key, std::string_view text) const {
-        if (holds_code(key)) return std::string(text);
+    std::string operator()(std::string_view key, std::string_view given) const {
+        if (holds_code(key)) return std::string(given);
+        // First, or a known domain would be replaced and the name before it left.
+        const std::string without_mail = without_mail_addresses(given);
+        const std::string_view text = without_mail;
         std::string shown;
         for (std::size_t at = 0; at < text.size();) {
             const std::string_view rest = text.substr(at);
@@ -112,7 +92,7 @@ public:
             shown += found.size > 0 ? found.text : std::string(1, rest[0]);
             at += std::max<std::size_t>(found.size, 1);
         }
-        return without_addresses(shown);
+        return without_network_addresses(key, shown, names_.versions);
     }
 
 private:

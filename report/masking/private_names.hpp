@@ -15,6 +15,7 @@ struct PrivateNames {
     bool is_ordinary_word(std::string_view name) const;
 
     Names homes, users, domains;
+    Names versions;  // of its libraries, which can look like addresses
     // Numbered from 1. A short name shares its full name's number.
     std::map<std::string, std::size_t, std::less<>> hosts;
     std::size_t host_count = 0;

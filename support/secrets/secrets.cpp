@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "cudiag/secret_names.hpp"
+#include "support/secrets/expressions.hpp"
 #include "support/text/pattern.hpp"
 #include "support/text/text.hpp"
 
@@ -94,6 +95,7 @@ Value value_in(std::string_view rest) {
 bool is_given_to(std::string_view name, std::string_view separator, const Value& value) {
     const std::string_view text = value.text;
     if (is_reference(text) && (!value.is_quoted || contains("${<", text.substr(0, 1)))) return false;
+    if (value.is_quoted && separator == ": " && text.starts_with(')')) return false;  // input("Password: ")
     if (name.starts_with('-')) return value.is_quoted || !text.starts_with('-') || contains(separator, "=");
     const bool is_always = secrecy_of(name) == Secrecy::always;
     if (!contains_any(separator, {"=", ":"})) {
@@ -108,17 +110,102 @@ bool is_given_to(std::string_view name, std::string_view separator, const Value&
     return !is_code && (is_always || separator == "=");
 }
 
+// A user's name and a password, however short, as opposed to one value that may be a mode.
+Secrecy secrecy_of_parts(std::string_view name) {
+    static const Pattern pair("(?i)(?:auth|creds|^login)$"), switch_name("^-+(?:no|use|with|skip|enable|disable)[_-]");
+    return pair.is_in(name) && !switch_name.is_in(name) ? Secrecy::always : secrecy_of(name);
+}
+
+// auth=("admin", "pw"), api_key=SecretStr("pw") and password = os.getenv("PASSWORD") or "pw".
+void find_in_expression(Secrecy secrecy, std::string_view expression, Found& found) {
+    static const Pattern wrapper("(?i)secret|auth|cred|token$|^str(?:ing)?$|^bytes$|env$|^get$|^$");
+    for (const Literal& literal : literals_in_expression(expression)) {
+        // Any other call may be a tokenizer's.
+        const bool is_held = secrecy != Secrecy::token || wrapper.is_in(literal.callee);
+        const bool is_placeholder = is_reference(literal.text) && contains("${<", literal.text.substr(0, 1));
+        if (!is_placeholder && is_secret(is_held ? secrecy : Secrecy::if_random, literal.text))
+            found.push_back(literal.text);
+    }
+}
+
+// An option may take many values. They end at the next option, and at what is plainly a file, a setting or prose.
+bool is_further_value(Secrecy secrecy, std::string_view word) {
+    static const Pattern other(
+        R"((?s)[-/~$<>|&;#(\\].*|\.\.?/.*|\d>.*|.*\.(?:py|sh|ya?ml|json|toml|txt)|[+\w.]+=[^=].*)"
+        R"(|python[\d.]*|torchrun|to|and|or|is|in|the|if|for|with|was|on|as|when|must|not)");
+    return secrecy >= Secrecy::token && !other.is_all_of(word) && is_secret(secrecy, word);
+}
+
+bool is_masked(std::string_view value) { return !value.empty() && value.find_first_not_of('*') == std::string::npos; }
+
+// --api-key A B, and "--api-key", "A", "B".
+void find_further_values(Secrecy secrecy, std::string_view text, Value value, bool is_list, Found& found) {
+    static const Pattern in_list(R"(^(\\?["'], *)\\?["'])"), in_command(R"(^((?:\\?["'])? +))");
+    while (true) {
+        const std::string_view rest = after(text, value.text);
+        const std::size_t gap = (is_list ? in_list : in_command).capture_in(rest).size();
+        if (gap == 0 || (!value.is_quoted && rest[0] != ' ')) return;
+        value = value_in(rest.substr(gap));
+        if (!is_masked(value.text) && !is_further_value(secrecy, value.text)) return;
+        found.push_back(value.text);
+    }
+}
+
 // NAME=VALUE, "NAME": VALUE, NAME: str = VALUE, --NAME VALUE, setenv("NAME", VALUE) and #define NAME VALUE.
 void find_named(std::string_view text, Found& found) {
     static const Pattern candidate(
         R"(([\w.-]*(?i:token|key|secret|pass|pw|auth|cred|cookie|sig|pat|bearer|jwt)[\w.-]*))"
-        R"((\\?["']\]? *(?:==|[:=,]) *|: *(?:str|bytes) *= *|(?:\[\])? *(?:==|:=|=>|=) *|: +| +(?:is:? +)?))");
+        R"((\\?["']\]? *(?:==|[:=,]) *(?:(?:\w+=\w+, *)*default=)?)"
+        R"(|: *(?:str|bytes|Secret\w+|\w+\[[\w, ]+\])(?: \| None)? *= *|(?:\[\])? *(?:==|:=|=>|=) *|: +| +(?:is:? +)?))");
     candidate.for_each(text, [&](const Pattern::Groups& match) {
         const Secrecy secrecy = secrecy_of(match[1]);
         if (secrecy == Secrecy::none) return;
-        const Value value = value_in(after(text, match[0]));
-        if (is_secret(secrecy, value.text) && is_given_to(match[1], match[2], value)) found.push_back(value.text);
+        const std::string_view name = match[1], separator = match[2], rest = after(text, match[0]);
+        const Value value = value_in(rest);
+        const bool takes_words = name.starts_with('-') && !contains_any(separator, {"=", ":"});
+        const bool is_list = contains(separator, ",");
+        if (is_list && !value.is_quoted && name.starts_with('-')) return;
+        const bool is_given = is_secret(takes_words ? secrecy_of_parts(name) : secrecy, value.text) &&
+                              is_given_to(name, separator, value);
+        if (is_given) found.push_back(value.text);
+        if (takes_words && (is_given || is_masked(value.text)))
+            find_further_values(secrecy_of_parts(name), text, value, is_list, found);
+        if (!contains_any(separator, {"=", ":"})) return;
+        if (!value.is_quoted && is_reference(value.text)) find_in_expression(secrecy_of_parts(name), rest, found);
+        if (is_given && value.is_quoted && separator.starts_with(' ')) {
+            find_in_expression(secrecy, rest, found);
+            find_further_values(secrecy_of_parts(name), text, value, true, found);
+        }
     });
+}
+
+// HTTPBasicAuth("admin", "pw"), set_password("pw"), ftp.login("admin", "pw") and std::string password{"pw"}.
+void find_in_calls(std::string_view text, Found& found) {
+    static const Pattern call(R"((\w*(?i:token|key|secret|pass|auth|cred|login)\w*)[({])");
+    static const Pattern takes_secret("(?i)^authenticate$|^secret(?:str|bytes|string)$");
+    call.for_each(text, [&](const Pattern::Groups& match) {
+        const std::string_view name = match[1];
+        const Secrecy secrecy = takes_secret.is_in(name) ? Secrecy::always : secrecy_of_parts(name);
+        if (secrecy < Secrecy::token) return;
+        const std::string_view expression = text.substr(before(text, name).size());
+        const bool is_setter = name.starts_with("set") || name.starts_with("with");
+        find_in_expression(secrecy == Secrecy::token && !is_setter ? Secrecy::if_random : Secrecy::always, expression,
+                           found);
+    });
+}
+
+// All that stands between :// and the last @, since a password is seldom escaped.
+void find_in_urls(std::string_view text, Found& found) {
+    static const Pattern url(
+        R"((\w*)://(([^\s/:"'\[]*):((?:[^\s"']|["'][^\s,:)\]}])+|[^\s\d/@][^\s/@]*(?: [^\s/@]+){1,3}))@([\w.:-]*))");
+    static const Pattern port(R"(^\d{1,5}[/?#])"), several_parts(R"(\w[.:]\w)");
+    url.for_each(text, [&](const Pattern::Groups& match) {
+        const bool begins_with_host = several_parts.is_in(match[3]) || match[3] == "localhost" ||
+                                      (match[1].starts_with("http") && !several_parts.is_in(match[5]));
+        if (!begins_with_host || !port.is_in(match[4])) found.push_back(match[2]);
+    });
+    static const Pattern without_scheme(R"((?:^|[\s="'])[\w.-]+:([^\s"'/][^\s"']*)@(?:[\w.-]+:\d{2,5}\b|tcp\())");
+    without_scheme.for_each(text, [&](const Pattern::Groups& match) { found.push_back(match[1]); });
 }
 
 // The prefixes that issuers give their tokens, and places that only a secret stands in.
@@ -134,7 +221,7 @@ void find_marked(std::string_view text, Found& found) {
         if (!is_words) found.push_back(token);
     });
     static const Pattern placed(
-        R"(://([^\s/:@"']*:[^\s/"']+|[^\s/:@"']{16,})@)"
+        R"(://([^\s/:@"']{16,})@)"
         R"(|(?:\b(?i:bearer) +|\b(?:wandb|hf auth|huggingface-cli) login +(?:--\w+ +)*|\b(?:login|sshpass -p)[( ] *["']?)([\w.~+/=-]{8,}))"
         R"(|(?:^| )(?:-u|--user)[ =]["']?[\w.@-]+:([^\s"']{4,}))"
         R"(|(?:hooks\.slack\.com/\w+|discord(?:app)?\.com/api/webhooks)/([\w/-]+))"
@@ -170,6 +257,8 @@ void find_random(std::string_view text, Found& found) {
 Found find_secrets(std::string_view text) {
     Found found;
     find_named(text, found);
+    find_in_calls(text, found);
+    find_in_urls(text, found);
     find_marked(text, found);
     find_random(text, found);
     return found;
@@ -222,17 +311,22 @@ std::string SecretMask::operator()(std::string_view name, std::string_view text)
 std::vector<std::string> SecretMask::masked_words(std::vector<std::string> words) {
     static const Pattern name(R"([\w.+-]+)");
     std::string option;
+    bool has_value = false;
     for (std::string& word : words) {
         for (const std::string_view secret : find_secrets(word)) learn(secret);
         const std::size_t sign = word.find('=');
         const std::string_view left = std::string_view(word).substr(0, sign);
         std::size_t secret_from = std::string::npos;
-        if (!word.starts_with("--") && is_secret_value(option, word)) {
+        const Secrecy secrecy = secrecy_of_parts(option);
+        const bool is_value = has_value ? is_masked(word) || is_further_value(secrecy, word)
+                                        : !word.starts_with("--") && (is_masked(word) || is_secret(secrecy, word));
+        has_value = is_value && secrecy != Secrecy::none;
+        if (has_value) {
             secret_from = 0;
         } else if (sign != std::string::npos && name.is_all_of(left) && is_secret_value(left, word.substr(sign + 1))) {
             secret_from = sign + 1;
         }
-        option = word.starts_with('-') && name.is_all_of(word) ? word : "";
+        if (!has_value) option = word.starts_with('-') && name.is_all_of(word) ? word : "";
         if (secret_from == std::string::npos) continue;
         learn(word.substr(secret_from));
         word.replace(secret_from, std::string::npos, secret_mask);

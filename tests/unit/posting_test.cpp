@@ -86,6 +86,71 @@ TEST(Posting, ALogGivesItsOwnNamesAway) {
     }
 }
 
+TEST(Posting, AddressesOfEveryKindGo) {
+    for (const char* address : {"10.0.0.5", "8.8.4.4", "18.0.7.1", "172.16.0.9", "2001:db8::7", "fe80::1",
+                                "fd12:0:0:1::", "2607:f8b0:4005:80a:0:0:0:200e", "64:ff9b::a00:5"}) {
+        for (const std::string form :
+             {"no route to %.", "cuBLAS 12.4.5.8 on [%]:80", "eth0:%<0>", "('%', 80)", "a,%,b"}) {
+            const auto with = [&](const char* value) { return std::string(form).replace(form.find('%'), 1, value); };
+            EXPECT_EQ(posted({}, with(address)), with("ADDRESS"));
+        }
+    }
+    for (const std::string mail : {"j.doe+x@lab.museum", "ana@tecnico.ulisboa.pt", "li@163.com", "o'neil@a.tech",
+                                   "JO@CORP.INFO", "j\xc3\xb6rg@m\xc3\xbcller.de", "kim@hpc.example.edu"}) {
+        EXPECT_EQ(posted({.host = "n1.hpc.example.edu"}, "to <" + mail + ">; send(to=\"" + mail + "\")"),
+                  "to <USER@HOST>; send(to=\"USER@HOST\")");
+    }
+}
+
+TEST(Posting, WhatOnlyLooksLikeAnAddressStays) {
+    for (const char* text : {
+             "cuBLAS 12.4.5.8, built against 12.1.3.1; TensorRT version: 10.0.1.6; cuDNN from 8.9.2.26 to 9.1.0.70",
+             "nvidia-curand-cu12==10.3.5.147 libcufft.so.10.9.0.58 v1.2.3.4 /opt/tool-4.8.0.76/ 1.2.3.4.5 7.1.2.300",
+             "at::native::add c10::cuda a::b cafe::feed ::dec x[::2] x[2048::2] ::1 0.0.0.0",
+             "12:30:45 2026-03-01T14:15:02.123 0000:3b:00.0 00000000:B1:00.0 PCI:0000:2a:00",
+             "y = q@k.transpose(-1, -2) + x@self.proj + a@b.mT + h@layer.weight + u@v.coef",
+             "model@best.pt icon@2x.png cudaMalloc@libcudart.so.13 memcpy@GLIBC_2.14 pkg@1.2.3",
+             "torch.nn.functional.pad scipy.io self.model.net threading.local model.v2.pt a.tar.gz np.random.rand",
+             "[core.py:1208] https://pytorch.org/docs and https://docs.nvidia.com/cuda",
+         }) {
+        EXPECT_EQ(posted({}, text), text);
+    }
+    EXPECT_EQ(posted({.libraries = {{"/a.so", "10.3.5.147"}}}, "10.3.5.147 10.3.5.148"), "10.3.5.147 ADDRESS");
+}
+
+TEST(Posting, HostsInArgumentsGo) {
+    const auto command = [](const std::string& text) {
+        return for_posting({.processes = {{.command = text}}}, 1, own_prose).processes[0].command;
+    };
+    for (const auto& [text, shown] : std::initializer_list<std::pair<const char*, const char*>>{
+             {"a --db-host bigbox --server=vault.acme.io", "a --db-host host-1 --server=host-2"},
+             {"a --nodes ada,bob7 -H cyd:4,dee:4", "a --nodes host-1,host-2 -H host-3:4,host-4:4"},
+             {"a --log http://mlflow.acme.dev:5000/x mlflow", "a --log http://host-1:5000/x mlflow"},
+             {"a store.lab.example.ac.uk db.internal gpu-7.uni-x.de", "a host-1 host-2 host-3"},
+             {"a --store kestrel:6379 filer:/data redis.host=wren",
+              "a --store host-2:6379 host-3:/data redis.host=host-1"},
+             {"a --master_addr fd00::5", "a --master_addr ADDRESS"},
+         }) {
+        EXPECT_EQ(command(text), shown);
+    }
+    const std::string plain =
+        "python -m my.models.net --nodes 2 --host 0.0.0.0 --hostfile hosts.txt --device cuda:0 "
+        "--model org/Llama-3.1-8B --data train.tok.de --head linear model.net=big app.main:app";
+    EXPECT_EQ(command(plain), plain);
+}
+
+TEST(Posting, AWindowsHomeGoesWhole) {
+    for (const auto& [text, shown] : std::initializer_list<std::pair<const char*, const char*>>{
+             {R"(File "C:\Users\Jane Doe\a.py" of Jane Doe)", R"(File "C:\Users\USER\a.py" of USER)"},
+             {R"(c:\\users\\jan van der berg\\a.py)", R"(c:\\users\\USER\\a.py)"},
+             {R"(in C:\Users\Mary O'Neil is no file)", R"(in C:\Users\USER is no file)"},
+             {R"(/mnt/c/Users/Jane\ Doe/a D:/Users/Li%20Wei/b)", "/mnt/c/Users/USER/a D:/Users/USER/b"},
+             {R"(C:\Users\bob or D:\data)", R"(C:\Users\USER or D:\data)"},
+         }) {
+        EXPECT_EQ(posted({}, text), shown);
+    }
+}
+
 TEST(Posting, TheProcessOfAFindingComesFirst) {
     Report report{.findings = {{.origin = {.host = "n70", .pid = 70}}}};
     for (int rank = 0; rank < 100; ++rank)

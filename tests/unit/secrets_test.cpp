@@ -62,6 +62,45 @@ TEST(Secrets, AValueIsKnownByItsName) {
     EXPECT_EQ(masked("\xff password=\xfe\xfdx \xff"), "\xff password=*** \xff");
 }
 
+TEST(Secrets, AValueIsFoundInCallsTuplesAndWrappers) {
+    for (const char* form :
+         {R"(get(url, auth=(user, "%"), name="kept"))", R"(auth = ['***', '%'])",
+          R"({"auth": ["***", "%"], "mode": "kept"})", R"({\"auth\": [\"***\", \"%\"]})",
+          R"(Client(api_key=SecretStr("%"), model="kept"))", R"(api_key: SecretStr = pydantic.SecretStr('%'))",
+          R"(password: str | None = Field(default="%"))", R"(session.mount(HTTPBasicAuth(user, "%"), "kept"))",
+          R"(connect(credentials={"user": name, "phrase": b"%"}))", R"(password = os.environ.get("DB_PASSWORD", "%"))",
+          R"(api_key = os.environ["KEY"] or "%"; run("kept"))", R"(password = "***" + "%")", R"(smtp.login(name, "%"))",
+          R"(client.set_token("%"))", R"(std::string password{"%"}; puts("kept");)",
+          R"(parser.add_argument("--api-key", type=str, default="%", help="kept"))",
+          R"(key = AzureKeyCredential("%)"}) {
+        const std::string text = form;
+        const bool has_two = contains(text, "***");
+        const std::string given = has_two ? std::string(text).replace(text.find("***"), 3, "ann") : text;
+        EXPECT_EQ(masked(with(given, "pw")), with(text, "***"));
+    }
+}
+
+TEST(Secrets, EveryValueOfAnOptionGoes) {
+    const auto both_ways = [](const std::string& command, const std::string& shown) {
+        EXPECT_EQ(masked(command), shown);
+        EXPECT_EQ(join(SecretMask().masked_words(split(command, ' ')), " "), shown);
+    };
+    both_ways("serve --api-key one two three --port 80", "serve --api-key *** *** *** --port 80");
+    both_ways("get --auth ann pw -v", "get --auth *** *** -v");
+    both_ways("go --hf-tokens one two train.py big", "go --hf-tokens *** *** train.py big");
+    both_ways("go --password one lr=3", "go --password *** lr=3");
+    both_ways("go --api-key *** two", "go --api-key *** ***");
+    EXPECT_EQ(masked(R"(["--api-key", "one", "two", "--port", "80"])"),
+              R"(["--api-key", "***", "***", "--port", "80"])");
+}
+
+TEST(Secrets, AUrlsPasswordMayHoldAnything) {
+    for (const char* password : {"a/b", "a#b?c", "a@b/c", "12/ab", "it's", "a:b", "two words", "/+=="})
+        EXPECT_EQ(masked(with("use('redis://ann:%@db/0', 'a@b')", password)), "use('redis://***@db/0', 'a@b')");
+    EXPECT_EQ(masked("https://ann@a.org:p/w@git.a.org/b"), "https://***@git.a.org/b");
+    EXPECT_EQ(masked("--db ann:p/w@db:5432"), "--db ann:***@db:5432");
+}
+
 TEST(Secrets, ATokenIsKnownByItsShape) {
     std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a test repeats
     for (const char* prefix :
@@ -102,6 +141,11 @@ TEST(Secrets, WhatAMaintainerNeedsStays) {
              "load(name, token=os.environ[\"HF_TOKEN\"], password=args.password)",
              "attention(query, key, value, key_padding_mask=mask); sorted(rows, key=lambda row: row[0])",
              R"(batch["token"], batch["labels"])",
+             R"(token = tokenizer("a longer text"); key = cache.get("layer"); add_token("[SPECIAL]"))",
+             R"(password = getpass("Password: "); api_key = open("key.txt").read().strip("x"))",
+             R"(secret = vault.get_secret("name"); api_key = os.getenv("OPENAI_API_KEY"))",
+             R"(parser.add_argument("--api-key", type=str))",
+             "image:24.01@sha256:0123abcd https://hub.a.org:443/pkg@1.2",
              "hf_hub_download(hf_checkpoint_directory) with sk-learn-compatible-model, task-0123456789abcdef",
              "--token-file /run/a --token $HF_TOKEN --use-auth-token --fp16",
              "tokens/secret.py:41 in forward; the backward pass: failed; PWD=/data/dir",
