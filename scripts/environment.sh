@@ -38,6 +38,10 @@ install_once() {
     local folder=$cache/$1 installer=$2
     shift 2
     [[ $(cat "$folder/.installed" 2>/dev/null) == "$*" ]] && return
+    # An installer empties its folder, and CUDIAG_CACHE may name one that holds other things.
+    if [[ -e $folder && ! -e $folder.lock && ! -e $folder/.installed ]]; then
+        fail "$folder is not cudiag's; set CUDIAG_CACHE to a folder of its own"
+    fi
     mkdir -p "$cache"
     (
         # The tools are not the program under test, so they run without its preloads.
@@ -47,7 +51,7 @@ install_once() {
         note "installing into $folder: $*"
         "$installer" "$folder" "$@" >&2
         printf '%s\n' "$*" >"$folder/.installed"
-    ) 9>"$folder.lock"
+    ) 9>>"$folder.lock"
 }
 
 # make_venv FOLDER REQUIREMENT...

@@ -111,7 +111,7 @@ void uninstall(const fs::path& file) {
 
 int manage_kernel(const KernelOptions& options) {
     const fs::path file = jupyter_folder(options) / "kernels" / folder_name(options.name) / "kernel.json";
-    if (is_file(file) && !is_ours(file))
+    if (std::error_code ignored; fs::is_symlink(file, ignored) || (is_file(file) && !is_ours(file)))
         throw UserError(file.string() + " is not cudiag's, so it stays; choose another --name");
     if (options.action == "install") {
         install(options, file);

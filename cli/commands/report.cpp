@@ -3,8 +3,8 @@
 
 #include "analyzers/job/merge.hpp"
 #include "cli/commands/show_report.hpp"
-#include "cli/folder/folder.hpp"
 #include "cli/folder/own_report.hpp"
+#include "cli/folder/rerun.hpp"
 #include "sources/record/evidence.hpp"
 #include "sources/record/files.hpp"
 #include "sources/record/job.hpp"
@@ -25,7 +25,7 @@ bool is_same_place(const fs::path& one, const fs::path& other) { return resolved
 // A snapshot, taken while the process lived, knows how long it had waited.
 void add_if_absent(const Report& report, const ReportFolder& folder, const Run& run) {
     const ProcessFile own = ProcessFile::of(report, run);
-    const std::vector<fs::path> files = process_files(folder.path());
+    const std::vector<fs::path> files = folder.files();
     const auto is_same_process = [&](const fs::path& file) {
         const ProcessFile other = ProcessFile::named(file);
         return other.host == own.host && other.process == own.process;
@@ -50,7 +50,9 @@ std::vector<Report> recover_killed_processes(const fs::path& wanted) {
             const ReportFolder folder = ReportFolder::for_run(run, working_folder, view.text(header.report_folder));
             if (!(wanted.empty() ? is_same_place(working_folder, ".") : is_same_place(folder.path(), wanted))) continue;
             report = report_of(evidence_from(view, symbolizer));
-            if (has_news(report)) {
+            if (has_news(report) && folder.rerun_ms() > header.started_ms && folder.files().empty()) {
+                folder.add_to_earlier(report, run);
+            } else if (has_news(report)) {
                 folder.store({report}, run);
                 if (wanted.empty() && !view.text(header.report_folder).empty()) unstored.push_back(report);
             } else if (is_one_of_many(view)) {
@@ -80,6 +82,7 @@ Report read_file_report(const fs::path& file) {
 }
 
 Report load_folder(const ReportFolder& folder) {
+    if (std::optional<Report> rerun = report_of_rerun_into(folder)) return std::move(*rerun);
     Report report = folder.load();
     folder.bring_up_to_date(report);
     return report;
@@ -90,7 +93,10 @@ Report find_report(const fs::path& path) {
     const std::vector<Report> recovered = recover_killed_processes(path);
     if (!recovered.empty()) return merge_reports(recovered, site_advice());
     if (!path.empty()) return load_folder(ReportFolder(path));
-    if (const auto latest = ReportFolder::latest()) return load_folder(*latest);
+    if (const auto latest = ReportFolder::latest()) {
+        std::optional<Report> rerun = report_of_rerun_after(*latest);
+        return rerun ? std::move(*rerun) : load_folder(*latest);
+    }
     say("there is no report in ./cudiag-reports; a healthy run leaves none");
     return {};
 }

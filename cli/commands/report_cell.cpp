@@ -72,7 +72,7 @@ std::string store(const Report& report, const RecordView& view) {
     } catch (const UserError& error) {
         return line("notebook.not_stored", {{"folder", folder.path()}, {"reason", error.what()}});
     }
-    return line("notebook.stored", {{"page", folder.path() / "report.md"}});
+    return line("notebook.stored", {{"page", folder.page()}});
 }
 
 std::string diagnose_record(const Cell& cell, CellMemory& memory) {

@@ -6,6 +6,7 @@
 #include "cli/commands/command.hpp"
 #include "cli/folder/announce.hpp"
 #include "cli/folder/own_report.hpp"
+#include "cli/folder/rerun.hpp"
 #include "sources/record/evidence.hpp"
 #include "sources/record/files.hpp"
 #include "sources/record/job.hpp"
@@ -61,6 +62,16 @@ Run run_of(const RecordView& view) {
     return {first, started_ms(first).value_or(header.started_ms), header.started_ms, placement_of(view).cohort};
 }
 
+// The processes of one preloaded script or Ray job are no reruns of each other.
+void supersede_earlier_commands(const RecordView& view, const ReportFolder& folder, Run run) {
+    const Placement placement = placement_of(view);
+    if (!placement.rank && !placement.job_id.empty() && folder.marks(run).has_failure_in(placement.job_id)) return;
+    for (int parent = view.header().parent_pid;
+         !is_notebook(parent) && contains(read_proc(parent, "environ"), "libcudiag"); parent = parent_of(parent))
+        run.fresh_from_ms = started_ms(parent).value_or(run.fresh_from_ms);
+    supersede_earlier_runs(folder, run, ranks_in({}, placement));
+}
+
 // What the shim starts, with its record on stdin, when there is no `cudiag run`.
 int report_record() {
     const RecordView view = read_record(STDIN_FILENO);
@@ -71,6 +82,8 @@ int report_record() {
     const Run run = run_of(view);
     const ReportFolder folder =
         ReportFolder::for_run(run, view.text(header.working_folder), view.text(header.report_folder));
+    if (has_succeeded && header.has_fault == 0 && header.has_refused_launch == 0)
+        supersede_earlier_commands(view, folder, run);
     const bool has_job_failed = folder.marks(run).has_failure_in(placement_of(view).job_id);
     const bool is_for_run = variable("CUDIAG_KEEP") == keep_for_run;
     const bool is_witness = (is_keeping() && !is_for_run) || (is_one_of_many(view) && (has_job_failed || is_for_run));

@@ -3,6 +3,7 @@
 #include "analyzers/diagnosis/diagnose.hpp"
 #include "analyzers/job/merge.hpp"
 #include "cli/folder/own_report.hpp"
+#include "report/dates/dates.hpp"
 #include "report/json/json.hpp"
 #include "report/render/render.hpp"
 #include "sources/site/advice_file.hpp"
@@ -18,7 +19,8 @@ std::string render(const Report& report) {
     if (format == "json") return to_json(report);
     if (format == "markdown") return render_markdown(report, own_prose());
     if (format == "html") return render_html(report, own_prose());
-    return render_text(report, colour_of(STDOUT_FILENO));
+    const std::string runs = name_of_runs(report);
+    return render_text(report, colour_of(STDOUT_FILENO)) + (runs.empty() ? "" : "\nthis report is on " + runs + "\n");
 }
 
 }  // namespace

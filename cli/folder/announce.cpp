@@ -24,7 +24,7 @@ constexpr int most_echoes = 2;
 bool is_summed_up_above() { return variable("CUDIAG_KEEP") == keep_for_run; }
 
 std::string pointer_to(const ReportFolder& folder) {
-    return "report for a bug tracker: " + printable(shortened(folder.path() / "report.md"));
+    return "report for a bug tracker: " + printable(shortened(folder.page()));
 }
 
 void show(const Report& report, const std::string& last_line) {
@@ -91,7 +91,7 @@ bool sum_up(const ReportFolder& folder, const Run& run) {
 
 void sum_up_if_last(const ReportFolder& folder, const Run& run) {
     const Marks marks = folder.marks(run);
-    if (!run.cohort || is_summed_up_above() || !is_file(folder.path() / "report.json")) return;
+    if (!run.cohort || is_summed_up_above() || !folder.is_merged()) return;
     if (!marks.have_all_ended() || !marks.claim("last")) return;
     // A process under a bare preload cannot take back the marks of an earlier cohort with its name.
     if (run.cohort->is_unique || run.has_signed_on) {

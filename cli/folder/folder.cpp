@@ -17,7 +17,7 @@
 namespace cudiag {
 namespace {
 
-constexpr const char* default_parent = "cudiag-reports";
+constexpr const char* rerun_note = "rerun";
 
 // If every rank of a larger job read all the others' files, the work would grow with the square of its size.
 constexpr std::size_t most_files_merged_by_all = 64;
@@ -30,25 +30,50 @@ std::string dated_name(const Run& run) {
     return fmt::format("{}-{}", stamp.data(), run.pid);
 }
 
+// earlier/ has the files of many runs. Each host and rank is given as it last was.
+std::vector<fs::path> last_of_each_rank(std::vector<fs::path> files) {
+    const auto start_of = [](const ProcessFile& one) { return parse_integer(one.run.substr(one.run.find('.') + 1)); };
+    std::erase_if(files, [](const fs::path& file) { return ProcessFile::named(file).run.empty(); });
+    std::map<std::string, std::optional<std::int64_t>> last;
+    for (const fs::path& file : files) {
+        const ProcessFile one = ProcessFile::named(file);
+        last[one.host + one.rank] = std::max(last[one.host + one.rank], start_of(one));
+    }
+    std::erase_if(files, [&](const fs::path& file) {
+        const ProcessFile one = ProcessFile::named(file);
+        return start_of(one) != last[one.host + one.rank];
+    });
+    return files;
+}
+
+// One that only looks like a report is still read, so that the user learns what is wrong with it.
+bool is_another_programs_json(const fs::path& file) {
+    const std::string text = start_of_file(file, largest_report);
+    return trim(text).starts_with('{') && !contains(text, R"("schema")");
+}
+
 std::vector<fs::path> files_of(const fs::path& run) {
     if (is_file(run)) return {run};
     std::error_code error;
     if (!fs::is_directory(run, error))
         throw UserError(
             fmt::format("cannot read {}: {}", run.string(), error ? error.message() : "it is not a folder"));
+    std::vector<fs::path> files = ReportFolder(run).files();
+    if (!files.empty()) return files;
     for (const fs::path& folder : {run, run / "processes"}) {
-        if (access(folder.c_str(), R_OK | X_OK) != 0 && errno != ENOENT)
+        if (fs::is_directory(folder, error) && access(folder.c_str(), R_OK | X_OK) != 0)
             throw UserError(fmt::format("cannot read {}: {}", folder.string(), error_text()));
     }
-    std::vector<fs::path> files = process_files(run);
-    if (files.empty() && fs::exists(run / "report.json", error)) files.push_back(run / "report.json");
-    return files;
+    for (const fs::path& folder : Places(run).candidates()) {
+        if (is_file(folder / "report.json") && !is_another_programs_json(folder / "report.json"))
+            return {folder / "report.json"};
+    }
+    return last_of_each_rank(process_files_in(run));
 }
 
 }  // namespace
 
 Report load_report(const fs::path& file) {
-    constexpr std::size_t largest_report = 256 << 20;
     try {
         return report_from_json(read_file(file, largest_report));
     } catch (const UserError& error) {
@@ -96,14 +121,14 @@ ReportFolder ReportFolder::for_run(const Run& run, const fs::path& working_folde
     return ReportFolder((path / "").lexically_normal().parent_path());
 }
 
-std::optional<ReportFolder> ReportFolder::latest() {
+std::optional<ReportFolder> ReportFolder::latest(const fs::path& parent) {
     std::optional<ReportFolder> latest;
     auto newest = fs::file_time_type::min();
-    for (const fs::path& folder : entries_of(default_parent)) {
+    for (const fs::path& folder : entries_of(parent)) {
         std::error_code error;
         // Its ranks may have been killed before any of them had merged.
-        const auto written =
-            fs::last_write_time(folder / (is_file(folder / "report.json") ? "report.json" : "processes"), error);
+        const auto written = fs::last_write_time(
+            is_file(folder / "report.json") ? folder / "report.json" : Places(folder).processes(), error);
         if (error || written < newest) continue;
         newest = written;
         latest.emplace(folder);
@@ -111,20 +136,25 @@ std::optional<ReportFolder> ReportFolder::latest() {
     return latest;
 }
 
+void ReportFolder::move_to_earlier(const fs::path& file) const {
+    const fs::path folder = earlier();
+    places_.make(folder);
+    rename(file.c_str(), (folder / file.filename()).c_str());
+}
+
 // A process of a new run replaces those of earlier runs that have the same host and rank.
 void ReportFolder::make_room(const std::vector<Report>& process_reports, const Run& run) const {
     std::vector<ProcessFile> added;
     added.reserve(process_reports.size());
     for (const Report& report : process_reports) added.push_back(ProcessFile::of(report, run));
-    for (const fs::path& file : process_files(path_)) {
+    for (const fs::path& file : files()) {
         const ProcessFile old = ProcessFile::named(file);
         for (const ProcessFile& one : added) {
             if (old.host != one.host || old.name() == one.name()) continue;
             if (old.process == one.process && (old.rank == one.rank || old.run == one.run)) {
                 unlink(file.c_str());
             } else if (old.rank == one.rank && old.run != one.run && modified_ms(file) <= run.fresh_from_ms) {
-                make_private_folder(path_ / "earlier");
-                rename(file.c_str(), (path_ / "earlier" / file.filename()).c_str());
+                move_to_earlier(file);
             }
         }
     }
@@ -134,10 +164,11 @@ void ReportFolder::add(const std::vector<Report>& process_reports, const Run& ru
     // A healthy run beside this one may remove a folder just after it was seen to be there.
     for (int attempts = 3;;) {
         try {
-            if (make_private_folder(path_)) marks(run).note_folder_is_ours();
-            make_private_folder(path_ / "processes");
+            pages().adopt_unnoted();
+            const fs::path folder = places_.processes();
+            places_.make(folder);
             for (const Report& report : process_reports)
-                replace_file(file_of(report, run), to_json(report, Layout::compact));
+                replace_file(folder / ProcessFile::of(report, run).name(), to_json(report, Layout::compact));
             break;
         } catch (const UserError&) {
             if (--attempts == 0) throw;
@@ -152,7 +183,7 @@ void ReportFolder::add(const std::vector<Report>& process_reports, const Run& ru
 
 void ReportFolder::store(const std::vector<Report>& process_reports, const Run& run) const {
     add(process_reports, run);
-    const std::size_t count = process_files(path_).size();
+    const std::size_t count = files().size();
     if (count <= most_files_merged_by_all) {
         merge();
         return;
@@ -164,50 +195,81 @@ void ReportFolder::store(const std::vector<Report>& process_reports, const Run& 
         for (const Finding& finding : report.findings) occasions.insert(identity_of(finding));
     }
     for (const std::string& occasion : occasions) is_due = marks(run).claim("merge " + occasion) || is_due;
-    if (is_due) write_merged(load());
-}
-
-void ReportFolder::write_merged(const Report& merged) const {
-    replace_file(path_ / "report.json", to_json(merged));
-    replace_file(path_ / "report.md", render_markdown(merged, own_prose()));
+    if (is_due) pages().write(load());
 }
 
 // Whoever finds that another process has written meanwhile merges again, so the last word is complete.
 void ReportFolder::merge() const {
     const auto state = [&] {
-        std::vector<std::pair<fs::path, std::optional<std::int64_t>>> files;
-        for (const fs::path& file : process_files(path_)) files.emplace_back(file, modified_ms(file));
-        return files;
+        std::vector<std::pair<fs::path, std::optional<std::int64_t>>> times;
+        for (const fs::path& file : files()) times.emplace_back(file, modified_ms(file));
+        return times;
     };
     for (auto before = state(); !before.empty();) {
-        write_merged(load());
+        pages().write(load());
         auto after = state();
         if (after == before || after.size() > most_files_merged_by_all) return;
         before = std::move(after);
     }
-    for (const char* name : {"report.json", "report.md"}) unlink((path_ / name).c_str());
+    pages().remove();
 }
 
 void ReportFolder::bring_up_to_date(const Report& merged) const {
-    const auto merged_at = modified_ms(path_ / "report.md");
-    if (merged.findings.empty() || merged_at >= modified_ms(path_ / "processes")) return;
-    if (merged_at && process_files(path_).size() <= most_files_merged_by_all) return;
+    const std::size_t count = files().size();
+    if (merged.findings.empty() || count == 0) return;
+    // A page that the user has edited, or that an earlier release wrote, is no reason to write another.
+    const bool was_merged_here = is_process_file(path() / "report.json");
+    const auto merged_at = modified_ms(was_merged_here ? path() / "report.md" : page());
+    if (merged_at && (count <= most_files_merged_by_all || merged_at >= stored_ms())) return;
     try {
-        write_merged(merged);
+        pages().adopt_unnoted();
+        pages().write(merged);
     } catch (const UserError&) {
         return;  // the folder may be another user's, and its report is still shown
     }
 }
 
+void ReportFolder::merge_what_is_left() const {
+    if (is_merged() && files().size() <= most_files_merged_by_all) merge();
+}
+
 void ReportFolder::withdraw(const std::vector<fs::path>& files) const {
     if (files.empty()) return;
-    for (const fs::path& file : files) unlink(file.c_str());
-    if (is_file(path_ / "report.json") && process_files(path_).size() <= most_files_merged_by_all) merge();
+    for (const fs::path& file : files) {
+        if (!ProcessFile::named(file).run.empty()) unlink(file.c_str());
+    }
+    merge_what_is_left();
 }
 
 void ReportFolder::remove_if_empty(const Run& run) const {
-    if (rmdir((path_ / "processes").c_str()) != 0 || !marks(run).clear() || rmdir(path_.c_str()) != 0) return;
-    if (path_.parent_path().filename() == default_parent) rmdir(path_.parent_path().c_str());
+    if (!files().empty()) return;
+    marks(run).clear();
+    marks(run).forget_earlier_failures();
+    if (!is_taken(earlier())) places_.remove_what_was_made();
+}
+
+void ReportFolder::set_aside(const std::vector<fs::path>& files, const Run& run) const {
+    if (files.empty()) return;
+    pages().adopt_unnoted();
+    places_.note_made(places_.processes());
+    for (const fs::path& file : files) move_to_earlier(file);
+    merge_what_is_left();
+    if (this->files().size() > most_files_merged_by_all || !load().findings.empty()) return;
+    marks(run).forget_earlier_failures();
+    if (const Report old = gather({earlier()}); !old.findings.empty())
+        keep_page(places_, render_markdown(old, own_prose()), ".md");
+}
+
+void ReportFolder::add_to_earlier(const Report& process_report, const Run& run) const {
+    const fs::path folder = earlier();
+    places_.make(folder);
+    replace_file(folder / ProcessFile::of(process_report, run).name(), to_json(process_report, Layout::compact));
+}
+
+void ReportFolder::note_rerun(const Run& run) const { places_.note(rerun_note, std::to_string(run.fresh_from_ms)); }
+
+std::optional<std::int64_t> ReportFolder::rerun_ms() const {
+    return parse_integer(start_of_file(places_.marks() / rerun_note));
 }
 
 }  // namespace cudiag

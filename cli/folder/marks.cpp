@@ -5,10 +5,12 @@
 
 #include <algorithm>
 
+#include "support/text/pattern.hpp"
+
 namespace cudiag {
 namespace {
 
-constexpr const char* ours = "made-by-cudiag";
+constexpr const char* failed = "failed-";
 constexpr const char* ended = "ended-";
 constexpr const char* healthy = "healthy-";
 constexpr std::size_t largest_mark = 256;
@@ -29,7 +31,11 @@ bool Marks::have_all(const std::string& subject) const {
 
 // False only if it is there already.
 bool Marks::make(const fs::path& mark) const {
-    mkdir(path_.c_str(), S_IRWXU);
+    try {
+        if (!is_taken(path_) && is_taken(places_.root())) places_.make(path_);
+    } catch (const UserError&) {
+        return true;
+    }
     const Descriptor made(open(mark.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
     if (!made.is_open()) return errno != EEXIST;
     write_all(made.get(), rank_of(run_) + " " + run_.name());
@@ -53,10 +59,24 @@ bool Marks::claim(const std::string& subject) const {
     return make(mark) || (is_left_over(mark) && unlink(mark.c_str()) == 0 && make(mark));
 }
 
-void Marks::note_failure_in(const std::string& job_id) const { make(path_ / ("failed-" + short_hash(job_id))); }
+void Marks::note_failure_in(const std::string& job_id) const {
+    const fs::path mark = path_ / (failed + short_hash(job_id));
+    if (!make(mark)) utimensat(AT_FDCWD, mark.c_str(), nullptr, AT_SYMLINK_NOFOLLOW);
+}
 
-bool Marks::has_failure_in(const std::string& job_id) const {
-    return is_file(path_ / ("failed-" + short_hash(job_id)));
+bool Marks::has_failure_in(const std::string& job_id) const { return is_file(path_ / (failed + short_hash(job_id))); }
+
+std::vector<fs::path> Marks::failures() const {
+    static const Pattern name(std::string(failed) + "[0-9a-f]{8}");
+    std::vector<fs::path> marks = entries_of(path_);
+    std::erase_if(marks, [](const fs::path& mark) { return !name.is_all_of(mark.filename().native()); });
+    return marks;
+}
+
+void Marks::forget_earlier_failures() const {
+    for (const fs::path& mark : failures()) {
+        if (modified_ms(mark) <= run_.fresh_from_ms) unlink(mark.c_str());
+    }
 }
 
 void Marks::sign_on() const {
@@ -74,16 +94,11 @@ bool Marks::sign_off() const {
     return have_all(healthy);
 }
 
-void Marks::note_folder_is_ours() const { make(path_ / ours); }
-
-bool Marks::clear() const {
+void Marks::clear() const {
     const std::string prefix = path_of("");
     for (const fs::path& mark : entries_of(path_)) {
         if (mark.native().starts_with(prefix)) unlink(mark.c_str());
     }
-    const bool is_ours = entries_of(path_) == std::vector{path_ / ours};
-    if (is_ours) unlink((path_ / ours).c_str());
-    return rmdir(path_.c_str()) == 0 && is_ours;
 }
 
 }  // namespace cudiag

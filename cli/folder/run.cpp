@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "support/text/pattern.hpp"
+
 namespace cudiag {
 namespace {
 
@@ -20,23 +22,31 @@ ProcessFile ProcessFile::of(const Report& report, const Run& run) {
 }
 
 ProcessFile ProcessFile::named(const fs::path& file) {
-    const std::string name = file.filename();
-    if (!name.starts_with(rank_word) || !name.ends_with(extension)) return {};
-    const auto parts =
-        split("=" + name.substr(rank_word.size(), name.size() - rank_word.size() - extension.size()), '-');
-    return parts.size() == 5 ? ProcessFile{parts[1], parts[0].substr(1), parts[2], parts[3], parts[4]} : ProcessFile{};
+    static const Pattern name(R"(^rank(-?\d*)-([0-9a-f]{8})-([0-9a-f]{8})-(\d+\.\d+)-(run\d+\.\d+)\.json$)");
+    ProcessFile parts;
+    name.for_each(file_name(file.native()), [&](const Pattern::Groups& match) {
+        parts = {std::string(match[2]), std::string(match[1]), std::string(match[3]), std::string(match[4]),
+                 std::string(match[5])};
+    });
+    return parts;
 }
 
 std::string ProcessFile::name() const {
     return fmt::format("{}{}-{}-{}-{}-{}{}", rank_word, rank, host, cohort, process, run, extension);
 }
 
-std::vector<fs::path> process_files(const fs::path& folder) {
+bool is_process_file(const fs::path& file) {
+    constexpr std::size_t start_size = 64;
+    static const Pattern start(R"(^\{\s*"schema": ?\d+,\s*"findings":)");
+    if (!ProcessFile::named(file).run.empty()) return true;
+    return file.native().ends_with(extension) && is_file(file) && start.is_in(start_of_file(file, start_size));
+}
+
+std::vector<fs::path> process_files_in(const fs::path& folder) {
     std::vector<std::string> names;  // paths are slow to sort
     std::error_code error;
-    for (fs::directory_iterator entry(folder / "processes", error), end; !error && entry != end;
-         entry.increment(error)) {
-        if (entry->path().native().ends_with(extension)) names.push_back(entry->path());
+    for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+        if (is_process_file(entry->path())) names.push_back(entry->path());
     }
     std::ranges::sort(names);
     return {names.begin(), names.end()};

@@ -32,6 +32,11 @@ struct ProcessFile {
     std::string name() const;
 };
 
-std::vector<fs::path> process_files(const fs::path& folder);
+constexpr std::size_t largest_report = 256 << 20;
+
+// By its name or, if it has been renamed, by how it begins. Only the first kind is ever moved or removed.
+bool is_process_file(const fs::path& file);
+// In order.
+std::vector<fs::path> process_files_in(const fs::path& folder);
 
 }  // namespace cudiag

@@ -8,6 +8,7 @@
 #include "analyzers/job/merge.hpp"
 #include "cli/folder/announce.hpp"
 #include "cli/folder/own_report.hpp"
+#include "cli/folder/rerun.hpp"
 #include "sources/log/output_reader.hpp"
 #include "sources/machine/measure.hpp"
 #include "sources/record/evidence.hpp"
@@ -75,7 +76,7 @@ void add_findings_from_output(const Conclusion& end, std::vector<Report>& report
 void leave_word_for_other_ranks(const Conclusion& end, std::vector<Report> reports) {
     if (reports.empty()) reports.push_back(report_of(evidence_of_command(end)));
     const Marks marks = end.folder.marks(end.run);
-    if (marks.has_failure_in(own_placement().job_id) || is_file(end.folder.path() / "report.json")) {
+    if (marks.has_failure_in(own_placement().job_id) || end.folder.is_merged()) {
         end.folder.store(reports, end.run);
     } else {
         end.folder.add(reports, end.run);
@@ -85,13 +86,17 @@ void leave_word_for_other_ranks(const Conclusion& end, std::vector<Report> repor
         sum_up_if_last(end.folder, end.run);
         return;
     }
-    std::vector<fs::path> files = process_files(end.folder.path());
+    std::vector<fs::path> files = end.folder.files();
     std::erase_if(files, [&](const fs::path& file) { return ProcessFile::named(file).cohort != end.run.tag(); });
     end.folder.withdraw(files);
     end.folder.remove_if_empty(end.run);
 }
 
 void store_without_finding(const Conclusion& end, const std::vector<Report>& reports, bool has_job_failed) {
+    if (end.outcome.wait_status == 0 || !has_job_failed) {
+        supersede_earlier_runs(end.folder, end.run, ranks_in(reports, own_placement()));
+        has_job_failed = has_job_failed && end.folder.marks(end.run).has_any_failure();
+    }
     const bool was_terminated = end.monitor.was_terminated() && end.outcome.wait_status != 0;
     if (!reports.empty() && (end.keep || was_terminated || (has_job_failed && !end.run.cohort))) {
         end.folder.store(reports, end.run);
@@ -99,7 +104,7 @@ void store_without_finding(const Conclusion& end, const std::vector<Report>& rep
         sum_up_if_last(end.folder, end.run);
     } else if (end.run.cohort) {
         leave_word_for_other_ranks(end, reports);
-    } else if (!end.monitor.snapshots().empty()) {
+    } else {
         end.folder.withdraw(end.monitor.snapshots());
         end.folder.remove_if_empty(end.run);
     }
@@ -136,7 +141,7 @@ Records diagnose_records(const Conclusion& end) {
 // True if the folder holds a failure of their job.
 bool add_witnesses(const Conclusion& end, Records& records) {
     const bool are_needed = end.keep || end.run.cohort || end.outcome.wait_status != 0 || !records.reports.empty() ||
-                            is_file(end.folder.path() / "report.json");
+                            end.folder.is_merged();
     if (!are_needed) return false;
     bool has_job_failed = false;
     for (const fs::path& file : records.witnesses) {
@@ -157,12 +162,12 @@ bool add_witnesses(const Conclusion& end, Records& records) {
 
 RemoteRanks::RemoteRanks(const std::vector<std::string>& command, const ReportFolder& folder, const Run& run)
     : are_expected_(starts_remote_ranks(command)), folder_(folder), run_(run) {
-    if (are_expected_) files_before_ = process_files(folder.path());
+    if (are_expected_) files_before_ = folder.files();
 }
 
 std::vector<fs::path> RemoteRanks::new_files() const {
     if (!are_expected_) return {};
-    std::vector<fs::path> files = process_files(folder_.path());
+    std::vector<fs::path> files = folder_.files();
     std::erase_if(files, [&](const fs::path& file) { return std::ranges::binary_search(files_before_, file); });
     return files;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "report/dates/dates.hpp"
 #include "report/json/parts.hpp"
 #include "support/text/letters.hpp"
 
@@ -80,7 +81,12 @@ std::string text_of(const Json& json, Layout layout = Layout::indented) {
 
 }  // namespace
 
-std::string to_json(const Report& report, Layout layout) { return text_of(json_of(report), layout); }
+std::string to_json(const Report& report, Layout layout) {
+    Json json = json_of(report);
+    if (const std::optional<Period> period = period_of(report)) json["date"] = date_for_scripts(period->first_ms);
+    return text_of(json, layout);
+}
+
 std::string to_json(const ArchListing& listing) { return text_of(json_of(listing)); }
 std::string to_json(const CellAnswer& answer) { return text_of(json_of(answer)); }
 std::string to_json(const KernelSpec& kernel) { return text_of(json_of(kernel)); }

@@ -5,6 +5,7 @@
 
 #include <ranges>
 
+#include "report/dates/dates.hpp"
 #include "report/render/text.hpp"
 #include "support/text/text.hpp"
 
@@ -128,6 +129,7 @@ Section process_section(const ListedProcess& process, const ListedProcess& first
 
 Outline outline_of(const Report& report) {
     Outline outline{.title = report.findings.empty() ? printable(verdict_of(report)) : headline(report.findings[0])};
+    if (const std::string runs = name_of_runs(report); !runs.empty()) outline.footer += " It is on " + runs + ".";
     const auto add_tables = [&](bool come_first) {
         for (const Table& table : report.tables) {
             if (table.comes_first != come_first) continue;

@@ -7,6 +7,7 @@
 
 #include "base/settings.hpp"
 #include "process/reporter.hpp"
+#include "process/rerun.hpp"
 #include "record/record_file.hpp"
 #include "record/writer.hpp"
 
@@ -65,7 +66,7 @@ void finish_record(record::Ending ending, int code) {
     if (is_wanted && *record_path() != '\0' && is_supervised()) return;
     if (has_failures && may_have_finding) {
         if (!report(*record)) return;
-    } else if (is_witness) {
+    } else if (is_witness || (code == 0 && may_follow_a_failed_run())) {
         report_quietly(*record);
     }
     remove_record_file();

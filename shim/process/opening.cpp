@@ -8,6 +8,7 @@
 #include "base/format.hpp"
 #include "base/settings.hpp"
 #include "loader/targets.hpp"
+#include "process/rerun.hpp"
 #include "process/variables.hpp"
 #include "record/record_file.hpp"
 
@@ -62,6 +63,7 @@ void write_contents(record::Contents& contents) {
     write_contents(the_record().contents);
     record_variables();
     record_job_identity();
+    look_for_earlier_reports();
     tell_supervisor_of_cuda_use();
     if (settings().unknown_mode) say(FMT_COMPILE("CUDIAG_MODE must be sync, async or off; using sync"));
     publish_record();

@@ -54,7 +54,7 @@ def test_report_shows_the_latest_run_in_each_format(machine):
     shown = fail(machine).stderr
     text = machine.cudiag("report").stdout
     assert text.startswith("cudiag: error[illegal-address]")
-    assert text in shown
+    assert text.partition("this report is on the run of ")[0] in shown
     folder = machine.folder / re.search(r"tracker: (.*)/report.md", shown)[1]
     assert machine.cudiag("report", "--format", "markdown").stdout == (folder / "report.md").read_text()
     assert machine.cudiag("report", "--format", "json", folder).stdout == (folder / "report.json").read_text()

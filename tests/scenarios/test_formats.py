@@ -35,7 +35,8 @@ def assert_holds(now, then, path=""):
 
 def test_a_stored_report_of_format_1_opens(machine):
     shutil.copytree(ROOT / "tests/formats/report-1", machine.folder / "stored")
-    assert machine.cudiag("report", "stored").stdout == (ROOT / "tests/formats/report-1.txt").read_text()
+    date = "\nthis report is on the run of 2026-12-25 09:48:32 UTC\n"
+    assert machine.cudiag("report", "stored").stdout == (ROOT / "tests/formats/report-1.txt").read_text() + date
 
 
 def test_a_stored_record_of_format_1_opens(machine):
