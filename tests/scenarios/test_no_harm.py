@@ -157,7 +157,7 @@ def test_it_exports_the_hooks_alone_and_needs_only_glibc():
     exported = {name.partition("@")[0] for name in re.findall(r" [TWDBVRiu] (\S+)", symbols)}
     rows = [line.split("\t") for line in (ROOT / "api/functions.tsv").read_text().splitlines()]
     others = {"__cudaRegisterFatBinary", "__cudaRegisterFunction", "cudnnGetLastErrorString"}
-    libc = {"dlsym", "dlerror", "dlclose", "dladdr", "_exit", "_Exit"}
+    libc = {"dlsym", "dlerror", "dlclose", "dladdr", "_exit", "_Exit", "__asan_default_options"}
     assert exported == {row[1] for row in rows if row[2] == "status"} | others | libc
     needed = re.findall(r"NEEDED +(\S+)", subprocess.check_output(["objdump", "-p", SHIM], text=True))
     assert all(re.match(r"lib(c|dl|pthread)\.so|ld-linux", name) for name in needed), needed
