@@ -35,10 +35,17 @@ Report report_on_text(const Evidence& evidence) {
 
 }  // namespace
 
+std::string unread_text_notice(const Output& output) {
+    return sentence("log.unread", {{"size", byte_size(output.unread_bytes)}});
+}
+
 Report diagnose(const Evidence& evidence) {
     if (evidence.checkup) return report_on_checkup(evidence);
-    if (evidence.process.pid == 0 && evidence.output) return report_on_text(evidence);
-    return make_report(evidence, analyze_process(evidence));
+    Report report = evidence.process.pid == 0 && evidence.output ? report_on_text(evidence)
+                                                                 : make_report(evidence, analyze_process(evidence));
+    if (evidence.output && evidence.output->unread_bytes != 0 && !report.findings.empty())
+        report.findings.front().evidence.push_back(unread_text_notice(*evidence.output));
+    return report;
 }
 
 const std::string& own_prose() {

@@ -11,6 +11,9 @@ namespace cudiag {
 // Nothing is masked, and `written_by` is left to the caller.
 Report diagnose(const Evidence& evidence);
 
+// For an output with `unread_bytes`.
+std::string unread_text_notice(const Output& output);
+
 // The catalogue's sentences, for render_markdown and render_html.
 const std::string& own_prose();
 

@@ -24,6 +24,11 @@ constexpr std::uint64_t repeats_read = 32;  // after these, a shape is read once
 constexpr std::uint64_t repeats_read_in_vain = 4;  // for a shape that is no message
 constexpr std::uint64_t reading_interval = 8192;
 
+// Of a step. Text that is nothing but phrases, each in other words, would be read for seconds.
+constexpr std::size_t most_rereadings = 512;
+constexpr std::ptrdiff_t rereadings_of_any_rule = 2;
+constexpr std::size_t last_words = 1024;  // of the whole text, and always read
+
 constexpr std::size_t near = 1200;  // holds a message's own line
 constexpr std::size_t nearby_bytes = 3000;
 
@@ -92,15 +97,26 @@ void MessageList::add(const Sighting& sighting) {
     Shape& shape = shapes_[hash % shape_count];
     if (shape.hash != hash) shape = {hash};
     ++shape.repeats;
-    if (shape.repeats <= (shape.message != none ? repeats_read : repeats_read_in_vain) ||
-        shape.repeats % reading_interval == 0) {
+    const bool is_due = shape.repeats <= (shape.message != none ? repeats_read : repeats_read_in_vain) ||
+                        shape.repeats % reading_interval == 0;
+    if (is_due && !may_read(sighting)) {
+        has_dropped_ = has_dropped_ ||
+                       (shape.repeats == 1 && sighting.book.entries[sighting.entry].rule.meaning.role < Role::hint);
+        --shape.repeats;
+    } else if (is_due) {
         const Outcome outcome = read(sighting);
         shape.message = outcome.message;
         if (outcome.is_news) shape.repeats = 0;
+        if (!outcome.is_news) rereadings_.push_back(sighting.entry);
     }
     if (shape.message == none) return;
     ++messages_[shape.message].count;
     messages_[shape.message].last_position = sighting.position;
+}
+
+bool MessageList::may_read(const Sighting& sighting) const {
+    return rereadings_.size() < most_rereadings || sighting.text.size() - sighting.end < last_words ||
+           std::ranges::count(rereadings_, sighting.entry) < rereadings_of_any_rule;
 }
 
 bool MessageList::has_room(const Message& message, std::size_t ranks_so_far) const {

@@ -109,6 +109,7 @@ void OutputReader::scan(std::size_t end) {
     hits_.clear();
     scanned_ = book.finder.find(text_, scanned_, end, hits_);
     tallies_.resize(book.entries.size());
+    messages_.start_step();
     for (const PhraseFinder::Hit& hit : hits_) take(book, hit);
 }
 
@@ -144,19 +145,30 @@ void OutputReader::finish_file() {
     if (!text_.empty()) scan(text_.size());  // a silent program does not pay for preparing the rules
 }
 
-void OutputReader::start_file(std::string name) {
+void OutputReader::drop_text() {
     finish_file();
-    messages_.start_file(std::move(name));
+    line_at(text_.size());
     dropped_ += text_.size();
     text_.clear();
     scanned_ = counted_ = 0;
+}
+
+void OutputReader::skip(std::uint64_t bytes) {
+    drop_text();
+    dropped_ += bytes;
+    skipped_ += bytes;
+}
+
+void OutputReader::start_file(std::string name) {
+    drop_text();
+    messages_.start_file(std::move(name));
     line_ = 1;
     is_notebook_ = is_in_cell_source_ = false;
 }
 
 Output OutputReader::finish() {
     finish_file();
-    Output output;
+    Output output{.unread_bytes = skipped_};
     messages_.move_into(output);
     output.setting = setting_in(output.messages);
     output.ranks = ranks_in(output.messages);

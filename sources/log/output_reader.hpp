@@ -18,6 +18,9 @@ public:
 
     void add(std::string_view bytes);
 
+    // So many bytes will not be added. What follows is not read as going on from what came before.
+    void skip(std::uint64_t bytes);
+
     // What follows is another file, whose messages are known by this name.
     void start_file(std::string name);
 
@@ -32,12 +35,14 @@ private:
     void take(const Rulebook& book, const PhraseFinder::Hit& hit);
     std::uint64_t line_at(std::size_t offset);
     void finish_file();
+    void drop_text();
 
     const MessageRules& rules_;
     MarkupFilter filter_;
     MessageList messages_;
     std::string text_;           // the latest part
     std::uint64_t dropped_ = 0;  // the bytes before it
+    std::uint64_t skipped_ = 0;
     std::size_t scanned_ = 0, counted_ = 0;
     std::uint64_t line_ = 1;  // at `counted_`
     std::vector<PhraseFinder::Hit> hits_;
