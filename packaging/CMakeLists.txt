@@ -1,4 +1,4 @@
-# What an installation holds beside the two binaries. The build folder has the same layout, so all of it works there.
+# What an installation holds beside the binaries. The build folder has the same layout, so all of it works there.
 set(share ${PROJECT_BINARY_DIR}/share)
 
 # generate(FILE ARGUMENT...): what `cudiag ARGUMENT...` prints.
@@ -30,7 +30,7 @@ install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/cudiag)
 
 if(SKBUILD)
     # `pip install --target` drops a wheel's lib/.
-    install(TARGETS shim LIBRARY DESTINATION libexec)
+    install(TARGETS shim relay_hooks LIBRARY DESTINATION libexec)
 else()
     install(SCRIPT RegisterShim.cmake)
 endif()

@@ -29,8 +29,9 @@ if(NOT CUDIAG_SANITIZE)
     add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-flto>")
     add_link_options(-flto $<$<CXX_COMPILER_ID:GNU>:-flto-partition=one>)
 endif()
-# A sanitizer calls dlsym(), and so this file, before it is ready itself.
-set_source_files_properties(loader/dynamic_object.cpp PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-fno-builtin")
+# A sanitizer calls into these files before it is ready itself.
+set_source_files_properties(loader/dynamic_object.cpp loader/sanitizers.cpp
+    PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-fno-builtin")
 
 add_library(shim SHARED entry.cpp)
 
@@ -69,4 +70,9 @@ set_target_properties(shim PROPERTIES OUTPUT_NAME cudiag)
 target_link_libraries(shim PRIVATE dl pthread)
 target_link_options(shim PRIVATE -static-libstdc++ -static-libgcc
     LINKER:--version-script=${generated}/versions.map,--exclude-libs,ALL,--as-needed,-z,nodelete,-z,defs)
-install(TARGETS shim LIBRARY DESTINATION lib)
+
+add_library(relay_hooks SHARED relay_hooks.cpp loader/dynamic_object.cpp)
+set_target_properties(relay_hooks PROPERTIES OUTPUT_NAME cudiag-relay)
+target_link_options(relay_hooks PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL,--as-needed,-z,defs)
+add_dependencies(shim relay_hooks)
+install(TARGETS shim relay_hooks LIBRARY DESTINATION lib)

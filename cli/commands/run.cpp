@@ -1,13 +1,15 @@
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 
 #include <algorithm>
 #include <cmath>
 
+#include "analyzers/diagnosis/diagnose.hpp"
 #include "cli/commands/command.hpp"
 #include "cli/folder/announce.hpp"
 #include "cli/run/conclusion.hpp"
+#include "cli/run/descriptors.hpp"
 #include "cli/run/preload.hpp"
 #include "cli/run/relay.hpp"
 #include "cli/run/signals.hpp"
@@ -29,13 +31,6 @@ struct RunOptions {
 };
 
 constexpr std::int64_t default_stall_seconds = 60;
-
-// A closed standard descriptor must not be taken by one of ours. These stand-ins close again at exec.
-void reserve_standard_descriptors() {
-    for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-        if (fcntl(standard, F_GETFD) < 0) open("/dev/null", O_RDWR | O_CLOEXEC);
-    }
-}
 
 void prepare_environment(const RunOptions& options, const ReportFolder& folder, const RunMarker& marker) {
     add_shim_to_environment();
@@ -78,7 +73,23 @@ void give_other_ranks_time(const Monitor& monitor, const Run& run) {
         std::this_thread::sleep_for(std::chrono::milliseconds(*told + grace_ms - monotonic_ms()));
 }
 
-Outcome supervise(const RunOptions& options, const ReportFolder& folder, const Run& run) {
+// A program without the relay's hooks may have asked for the size before the stand-in had it.
+void follow_resize(const Relay& relay, pid_t command) {
+    relay.copy_window_size();
+    if (relay.is_terminal() && !has_relay_hooks(command)) kill(command, SIGWINCH);
+}
+
+// Alone, the command would have met the error itself. It must not seem to have succeeded.
+void account_for_lost_output(int error, int& wait_status) {
+    if (error == 0) return;
+    if (error != EPIPE) say("some of the command's output could not be written: " + error_text(error));
+    if (wait_status != 0) return;
+    const int signal = error == EPIPE ? SIGPIPE : error == EFBIG ? SIGXFSZ : 0;
+    wait_status = signal != 0 ? W_EXITCODE(0, signal) : W_EXITCODE(EXIT_FAILURE, 0);
+}
+
+Outcome supervise(const RunOptions& options, const ReportFolder& folder, const Run& run,
+                  const InheritedDescriptors& inherited) {
     const std::int64_t stall_ms = stall_milliseconds(options.stall);
     const bool speaks = !options.quiet && (!run.cohort || run.cohort->rank == 0);
     const RemoteRanks remote(options.command, folder, run);
@@ -87,25 +98,31 @@ Outcome supervise(const RunOptions& options, const ReportFolder& folder, const R
     SignalForwarder signals;
     RunMarker marker;
     prepare_environment(options, folder, marker);
-    Relay relay;
+    Relay relay(inherited.sharing_stderr());
+    add_relay_hooks_to_environment(relay.link());
     start(options, signals, relay, remote, outcome);
     if (outcome.start_error != 0) return outcome;
+    inherited.release();
     if (speaks) say(fmt::format("watching in {} mode", options.mode));
     relay.start();
     Symbolizer symbolizer;
     Monitor monitor(marker, folder, run, symbolizer, stall_ms);
-    outcome.wait_status = signals.wait_for(outcome.pid, [&](int signal) {
-        if (signal == SIGWINCH) relay.copy_window_size();
+    const auto on_signal = [&](int signal) {
+        if (signal == SIGWINCH) follow_resize(relay, outcome.pid);
         monitor.note_signal(signal);
-    });
+    };
+    outcome.wait_status = signals.wait_for(outcome.pid, {on_signal, [&] { relay.catch_up(); }});
+    const bool is_passed_on = relay.finish([&] { return signals.request_to_end() != 0; });
     monitor.finish();
     marker.withdraw();
-    outcome.output = relay.finish();
+    if (outcome.wait_status != 0 || !marker.records().empty()) outcome.output = relay.so_far();
     bool saw_cuda = !marker.no_process_used_cuda();
     try {
         const bool has_failed =
             Conclusion{marker, folder, run, monitor, remote, outcome, symbolizer, options.keep}.draw();
         saw_cuda = saw_cuda || has_failed || remote.have_reported();
+        if (!has_failed && outcome.wait_status != 0 && outcome.output.unread_bytes != 0 && speaks)
+            say(unread_text_notice(outcome.output));
         remote.conclude(options.keep);
         if (options.keep && !has_failed && speaks && variable("CUDIAG_KEEP") != keep_for_run)
             say("kept for comparison: " + shortened(folder.path()));
@@ -116,6 +133,8 @@ Outcome supervise(const RunOptions& options, const ReportFolder& folder, const R
         say("warning: no process was seen to use CUDA; if the program runs in a container or over ssh, run cudiag "
             "there");
     }
+    if (!is_passed_on && outcome.wait_status == 0) outcome.wait_status = W_EXITCODE(0, signals.request_to_end());
+    account_for_lost_output(relay.error(), outcome.wait_status);
     give_other_ranks_time(monitor, run);
     return outcome;
 }
@@ -142,10 +161,11 @@ std::string default_mode() {
 int run_command(RunOptions options) {
     if (options.command.empty()) throw UserError("no command was given; try: cudiag run python train.py");
     if (options.mode.empty()) options.mode = default_mode();
-    reserve_standard_descriptors();
+    const InheritedDescriptors inherited;
     options.keep = options.keep || is_keeping();
     const Run run = new_run(options);
-    const Outcome outcome = supervise(options, ReportFolder::for_run(run, working_folder(), options.folder), run);
+    const Outcome outcome =
+        supervise(options, ReportFolder::for_run(run, working_folder(), options.folder), run, inherited);
     if (outcome.start_error == 0) exit_like(outcome.wait_status);
     const bool is_missing = outcome.start_error == ENOENT;
     say(fmt::format("{}: {}", options.command.front(),

@@ -1,123 +1,207 @@
 #include "cli/run/relay.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/eventfd.h>
-#include <sys/ioctl.h>
-#include <sys/stat.h>
-#include <termios.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
 #include <array>
+#include <csignal>
 
-#include "analyzers/log/rules.hpp"
+#include "cli/run/descriptors.hpp"
+#include "cli/run/signals.hpp"
+#include "cudiag/relay_link.hpp"
+#include "support/system/self.hpp"
 
 namespace cudiag {
 namespace {
 
-// More than a pipe or a terminal holds, so all that the command wrote is read, yet a busy daemon cannot keep us.
-constexpr ssize_t most_drained = 2 << 20;
+using namespace std::chrono_literals;
 
-bool is_same_file(int one, int other) {
-    struct stat first {};
-    struct stat second {};
-    return fstat(one, &first) == 0 && fstat(other, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+constexpr auto catch_up_patience = 500ms;
+constexpr int stall_ms = 1000;
+constexpr int interrupting_signal = SIGTRAP;  // one that is neither blocked nor forwarded
+
+bool is_plain_file(int descriptor) {
+    struct stat info {};
+    return fstat(descriptor, &info) == 0 && S_ISREG(info.st_mode);
+}
+
+StandInTerminal::Ends open_pipe() {
+    std::array<int, 2> ends{};
+    if (pipe2(ends.data(), O_CLOEXEC) != 0) return {};
+    return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+// Makes a blocked call of the thread return.
+void interrupt(std::thread& thread) {
+    struct sigaction action {};
+    action.sa_handler = [](int) {};
+    sigaction(interrupting_signal, &action, nullptr);
+    pthread_kill(thread.native_handle(), interrupting_signal);
+}
+
+// A signal for the job is not for this process, whose daemon may outlive it; one that is sent to it ends it.
+void become_daemon() {
+    setsid();
+    prctl(PR_SET_NAME, "cudiag-relay");
+    std::error_code ignored;
+    fs::current_path("/", ignored);
+    sigset_t stops;
+    sigemptyset(&stops);
+    for (const int stop : ending_signals) {
+        std::signal(stop, SIG_DFL);
+        sigaddset(&stops, stop);
+    }
+    sigprocmask(SIG_UNBLOCK, &stops, nullptr);
 }
 
 }  // namespace
 
-Relay::Relay() : stop_(eventfd(0, EFD_CLOEXEC)), reader_(message_rules()) {
-    if (fcntl(STDERR_FILENO, F_GETFD) != 0) return;  // it was closed, and stays so for the command
-    is_terminal_ = isatty(STDERR_FILENO) != 0;
-    if (is_terminal_) {
-        if (!open_terminal()) source_.reset();
-    } else if (std::array<int, 2> ends{}; pipe2(ends.data(), O_CLOEXEC) == 0) {
-        source_ = Descriptor(ends[0]);
-        child_end_ = Descriptor(ends[1]);
-        // With 2>&1, relaying one of the two would change the order of their lines.
-        carries_stdout_ = is_same_file(STDOUT_FILENO, STDERR_FILENO);
+Relay::Relay(std::vector<int> carried) : carried_(std::move(carried)), wake_(eventfd(0, EFD_CLOEXEC)) {
+    if (carried_.empty() || !wake_.is_open()) return;
+    const bool is_terminal = isatty(STDERR_FILENO) != 0;
+    auto [source, command_end] = is_terminal ? terminal_.open() : open_pipe();
+    if (!command_end.is_open()) return;
+    channel_.emplace(std::move(source), std::move(command_end),
+                     [this](std::string_view bytes) { transcript_.add(bytes); });
+    try {
+        thread_ = std::thread([this] { relay_until_told(); });
+    } catch (const std::system_error&) {
+        channel_.reset();
+        return;
     }
-    if (source_.is_open()) fcntl(source_.get(), F_SETFL, O_NONBLOCK);
+    if (is_terminal || is_plain_file(STDERR_FILENO)) open_link();
 }
 
-bool Relay::open_terminal() {
-    source_ = Descriptor(posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC));
-    std::array<char, 64> name{};
-    if (!source_.is_open() || unlockpt(source_.get()) != 0 || ptsname_r(source_.get(), name.data(), name.size()) != 0)
-        return false;
-    child_end_ = Descriptor(open(name.data(), O_RDWR | O_NOCTTY | O_CLOEXEC));
-    termios modes{};
-    if (!child_end_.is_open() || tcgetattr(STDERR_FILENO, &modes) != 0) return false;
-    modes.c_oflag &= ~static_cast<tcflag_t>(OPOST);  // the real terminal translates newlines
-    tcsetattr(child_end_.get(), TCSANOW, &modes);
-    copy_window_size();
-    return true;
+Relay::~Relay() {
+    finish([] { return true; });
+}
+
+void Relay::open_link() {
+    Descriptor listener(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+    sockaddr_un address{.sun_family = AF_UNIX};
+    auto* generic = reinterpret_cast<sockaddr*>(&address);
+    socklen_t size = sizeof address;
+    struct stat info {};
+    // With no name given, the kernel picks an abstract one, which leaves no file.
+    if (bind(listener.get(), generic, sizeof address.sun_family) != 0 || listen(listener.get(), SOMAXCONN) != 0 ||
+        getsockname(listener.get(), generic, &size) != 0 || fstat(channel_->command_end(), &info) != 0)
+        return;
+    link_socket_ = std::move(listener);
+    link_ = fmt::format("{} {} {} {} {} {}", &address.sun_path[1], info.st_dev, info.st_ino, relay_link::stamp_of(info),
+                        terminal_.path(), terminal_.real_path());
+}
+
+void Relay::answer_link() {
+    const Descriptor asker(accept4(link_socket_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    if (!relay_link::is_own_peer(asker.get())) return;
+    channel_->pass_all();
+    relay_link::Answer(channel_->take_recent_error(), STDERR_FILENO).send(asker.get());
 }
 
 void Relay::attach_child() const {
-    if (!source_.is_open()) return;
-    dup2(child_end_.get(), STDERR_FILENO);
-    if (carries_stdout_) dup2(child_end_.get(), STDOUT_FILENO);
+    if (!channel_) return;
+    for (const int number : carried_) dup2(channel_->command_end(), number);
 }
 
 void Relay::start() {
-    child_end_.reset();
-    if (source_.is_open()) thread_ = std::thread([this] { relay_until_told(); });
+    const std::lock_guard guard(lock_);
+    has_started_ = true;
+    changed_.notify_all();
 }
 
-void Relay::copy_window_size() const {
-    winsize size{};
-    if (is_terminal_ && ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0) ioctl(source_.get(), TIOCSWINSZ, &size);
-}
-
-// The bytes relayed; 0 once nothing more can come or go, and -1 if nothing is waiting.
-ssize_t Relay::relay_once() {
-    std::array<char, 1 << 16> buffer;
-    const ssize_t count = read(source_.get(), buffer.data(), buffer.size());
-    if (count < 0) return errno == EAGAIN || errno == EINTR ? -1 : 0;
-    const std::string_view bytes(buffer.data(), static_cast<std::size_t>(count));
-    const bool reader_left = !write_all(STDERR_FILENO, bytes) && errno == EPIPE;
-    reader_.add(bytes);
-    return reader_left ? 0 : count;
+// Waits for something to do, and does it. True if another thread has asked for something.
+bool Relay::take_turn() {
+    const bool follows = terminal_.is_open() && channel_->is_open();
+    std::array<pollfd, 5> watched{{{channel_->awaited(), POLLIN, 0},
+                                   {channel_->watched_sink(), 0, 0},
+                                   {link_socket_.get(), POLLIN, 0},
+                                   {follows ? terminal_.awaited() : -1, POLLIN, 0},
+                                   {wake_.get(), POLLIN, 0}}};
+    poll(watched.data(), watched.size(), follows ? StandInTerminal::follow_interval_ms : channel_->patience_ms());
+    const auto& [text, sink, link, keys, wake] = watched;
+    if (follows && (keys.revents != 0 || monotonic_ms() - followed_ms_ >= StandInTerminal::follow_interval_ms)) {
+        terminal_.follow(channel_->source());
+        followed_ms_ = monotonic_ms();
+    }
+    if (sink.revents != 0) channel_->hang_up();
+    if (text.revents != 0 || channel_->patience_ms() == 0) channel_->pass_some();
+    if (link.revents != 0) answer_link();
+    eventfd_t requests = 0;
+    return wake.revents != 0 && eventfd_read(wake_.get(), &requests) == 0;
 }
 
 void Relay::relay_until_told() {
-    std::array<pollfd, 2> watched{{{source_.get(), POLLIN, 0}, {stop_.get(), POLLIN, 0}}};
-    while (poll(watched.data(), watched.size(), -1) < 0 || watched[1].revents == 0) {
-        const std::lock_guard guard(lock_);
-        if (relay_once() != 0) continue;
-        if (!is_terminal_) source_.reset();  // the command then finds its pipe closed, as it would have
-        return;
+    std::unique_lock guard(lock_);
+    changed_.wait(guard, [&] { return has_started_; });
+    while (!is_finishing_) {
+        const std::uint64_t asked = asked_;
+        guard.unlock();
+        channel_->pass_all();
+        guard.lock();
+        served_ = asked;
+        changed_.notify_all();
+        guard.unlock();
+        while (!take_turn()) {
+        }
+        guard.lock();
     }
+    guard.unlock();
+    terminal_.release();
+    channel_->release_command_end();
+    channel_->pass_all();
+    guard.lock();
+    has_finished_ = true;
+    changed_.notify_all();
+}
+
+void Relay::catch_up() {
+    if (!channel_) return;
+    std::unique_lock guard(lock_);
+    const std::uint64_t request = ++asked_;
+    eventfd_write(wake_.get(), 1);
+    changed_.wait_for(guard, catch_up_patience, [&] { return served_ >= request || has_finished_; });
+}
+
+Output Relay::so_far() {
+    catch_up();
+    return transcript_.so_far();
 }
 
 void Relay::hand_over_to_background() {
     if (fork() != 0) return;
-    // It holds nothing but stderr, and ends with the last writer.
-    close(STDIN_FILENO);
-    close(STDOUT_FILENO);
-    pollfd readable{source_.get(), POLLIN, 0};
-    while (relay_once() != 0) poll(&readable, 1, -1);
+    close_all_but({STDERR_FILENO, channel_->source(), link_socket_.get(), wake_.get()});
+    become_daemon();
+    channel_->forget_listener();
+    channel_->set_interrupted(false);
+    while (channel_->is_open()) take_turn();
     _exit(0);
 }
 
-ssize_t Relay::drain() {
-    ssize_t count = source_.is_open() ? 1 : 0;
-    for (ssize_t drained = 0; count > 0 && drained < most_drained; drained += count) count = relay_once();
-    return count;
-}
-
-Output Relay::so_far() {
-    const std::lock_guard guard(lock_);
-    drain();
-    return OutputReader(reader_).finish();
-}
-
-Output Relay::finish() {
-    eventfd_write(stop_.get(), 1);
-    if (thread_.joinable()) thread_.join();
-    if (drain() != 0) hand_over_to_background();
-    return reader_.finish();
+bool Relay::finish(const std::function<bool()>& is_to_stop) {
+    if (!thread_.joinable()) return true;
+    std::unique_lock guard(lock_);
+    has_started_ = is_finishing_ = true;
+    changed_.notify_all();
+    eventfd_write(wake_.get(), 1);
+    bool is_stalled = false;
+    for (std::uint64_t taken = channel_->bytes_taken();
+         !changed_.wait_for(guard, is_stalled ? 10ms : stall_ms * 1ms, [&] { return has_finished_; });) {
+        const std::uint64_t before = std::exchange(taken, channel_->bytes_taken());
+        is_stalled = is_stalled || (taken == before && is_to_stop());
+        channel_->set_interrupted(is_stalled);
+        if (is_stalled) interrupt(thread_);
+    }
+    guard.unlock();
+    thread_.join();
+    if (channel_->is_open()) hand_over_to_background();
+    pollfd sink{STDERR_FILENO, POLLOUT, 0};
+    if (is_stalled || (is_to_stop() && poll(&sink, 1, stall_ms) == 0)) point_at_nothing(STDERR_FILENO);
+    return !is_stalled;
 }
 
 }  // namespace cudiag

@@ -1,21 +1,23 @@
 #include "cli/run/signals.hpp"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 
-#include <algorithm>
 #include <array>
+#include <thread>
 
 #include "support/system/programs.hpp"
 
 namespace cudiag {
 namespace {
 
-// How far apart a scheduler may signal the processes of one job.
-constexpr std::chrono::milliseconds witness_patience(250);
+// A pager beneath a script is suspended with it, but first puts the screen back.
+constexpr std::chrono::milliseconds time_to_tidy_up(50);
+
+bool is_ending(int signal) { return std::ranges::count(ending_signals, signal) > 0; }
 
 void take_default_action(int signal) {
     sigset_t only;
@@ -27,42 +29,26 @@ void take_default_action(int signal) {
     pthread_sigmask(SIG_BLOCK, &only, nullptr);
 }
 
+// Alone, the command would have led the group that this process leads.
+void send_to_group_of(pid_t command, int signal) {
+    const pid_t group = getpgid(command);
+    if (group > 0) kill(leads_group() ? -group : command, signal);
+}
+
 }  // namespace
 
 SignalForwarder::SignalForwarder() {
-    sigfillset(&watched_);
+    sigset_t watched;
+    sigfillset(&watched);
     // These come of this process's own faults and writes.
-    for (const int own : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS}) sigdelset(&watched_, own);
-    sigprocmask(SIG_BLOCK, &watched_, &original_mask_);
+    for (const int own : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS}) sigdelset(&watched, own);
+    sigprocmask(SIG_BLOCK, &watched, &original_mask_);
     const struct sigaction default_action {};
     sigaction(SIGCHLD, &default_action, &original_child_action_);  // if ignored, the status would be lost
-    start_witness();
-    own_signals_ = Descriptor(signalfd(-1, &watched_, SFD_CLOEXEC));
+    insider_.emplace(watched, Witness::Place::in_group);
+    outsider_.emplace(watched, Witness::Place::outside_group);
+    own_signals_ = Descriptor(signalfd(-1, &watched, SFD_CLOEXEC));
     if (!own_signals_.is_open()) throw UserError("cannot watch signals: " + error_text());
-}
-
-SignalForwarder::~SignalForwarder() {
-    if (witness_ <= 0) return;
-    kill(witness_, SIGKILL);
-    waitpid(witness_, nullptr, 0);
-}
-
-void SignalForwarder::start_witness() {
-    std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) return;
-    witness_signals_ = Descriptor(ends[0]);
-    const Descriptor writer(ends[1]);
-    const pid_t parent = getpid();
-    witness_ = fork();
-    if (witness_ != 0) return;
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    prctl(PR_SET_NAME, "signal-witness");  // so that `pkill cudiag` counts as sent to the wrapper alone
-    for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) close(standard);
-    while (getppid() == parent) {
-        const int signal = sigwaitinfo(&watched_, nullptr);
-        if (signal > 0 && write(writer.get(), &signal, sizeof signal) < 0) break;
-    }
-    _exit(0);
 }
 
 void SignalForwarder::restore_in_child() const {
@@ -70,60 +56,75 @@ void SignalForwarder::restore_in_child() const {
     sigprocmask(SIG_SETMASK, &original_mask_, nullptr);
 }
 
-void SignalForwarder::take_signal(pid_t command, const std::function<void(int)>& on_signal) {
+void SignalForwarder::take_signal(pid_t command, const Listeners& listeners) {
     signalfd_siginfo info{};
     if (read(own_signals_.get(), &info, sizeof info) != sizeof info) return;
     const int signal = static_cast<int>(info.ssi_signo);
     // The command may signal its parent, and this process's own writes raise SIGPIPE.
     if (signal == SIGCHLD || std::cmp_equal(info.ssi_pid, getpid()) || std::cmp_equal(info.ssi_pid, command)) return;
-    on_signal(signal);
-    // A command that leads a group of its own would have led the terminal's. A resize is passed on once
-    // the relay's terminal has the new size.
-    if (signal == SIGWINCH || (info.ssi_code == SI_KERNEL && getpgid(command) != getpgrp())) {
-        kill(command, signal);
+    listeners.on_signal(signal);
+    if (is_ending(signal)) told_to_end_ = signal;
+    if (info.ssi_code == SI_KERNEL && getpgid(command) != getpgrp()) {
+        send_to_group_of(command, signal);  // from the terminal
     } else {
-        received_.push_back({signal, Clock::now()});
-    }
-}
-
-void SignalForwarder::take_sighting() {
-    int signal = 0;
-    if (read(witness_signals_.get(), &signal, sizeof signal) == sizeof signal) {
-        witnessed_.push_back({signal, Clock::now()});
-    } else {
-        witness_signals_.reset();
+        received_.push_back({signal, Witness::Clock::now()});
     }
 }
 
 void SignalForwarder::forward_unwitnessed(pid_t command) {
-    const auto is_old = [now = Clock::now()](const Sighting& sighting) {
-        return now - sighting.time > witness_patience;
-    };
-    std::erase_if(received_, [&](const Sighting& own) {
-        if (std::ranges::count(witnessed_, own.signal, &Sighting::signal) > 0) return true;
-        if (is_old(own)) kill(command, own.signal);
-        return is_old(own);
+    for (Received& own : received_) own.was_for_group = own.was_for_group || insider_->has_just_seen(own.signal);
+    std::erase_if(received_, [&](const Received& own) {
+        if (outsider_->has_just_seen(own.signal) || (own.was_for_group && getpgid(command) == getpgrp())) return true;
+        if (Witness::Clock::now() - own.time <= Witness::patience) return false;
+        if (!own.was_for_group) kill(command, own.signal);
+        if (own.was_for_group && leads_group()) send_to_group_of(command, own.signal);
+        return true;
     });
-    std::erase_if(witnessed_, is_old);
 }
 
-int SignalForwarder::wait_for(pid_t command, const std::function<void(int)>& on_signal) {
+// The shell waits for this process, so it must stop too.
+void SignalForwarder::stop_like(pid_t command, int signal, const Listeners& listeners) {
+    if ((signal == SIGTTIN || signal == SIGTTOU) && foreground_.lend_to(command)) return;
+    // SIGSTOP is a debugger's or the scheduler's affair, unless it is a shell's `suspend`.
+    if (signal == SIGSTOP && !foreground_.is_held_by(command)) return;
+    std::this_thread::sleep_for(time_to_tidy_up);
+    listeners.before_stop();
+    siginfo_t change{};
+    if (waitid(P_PID, static_cast<id_t>(command), &change, WCONTINUED | WEXITED | WNOHANG | WNOWAIT) == 0 &&
+        change.si_pid != 0)
+        return;
+    std::erase_if(received_, [](const Received& own) { return own.signal == SIGTSTP || own.signal == SIGCONT; });
+    take_default_action(signal);
+}
+
+int SignalForwarder::wait_for(pid_t command, const Listeners& listeners) {
+    int status = 0;
     for (;;) {
-        int status = 0;
         if (waitpid(command, &status, WNOHANG | WUNTRACED) == command) {
-            if (!WIFSTOPPED(status)) return status;
-            // The shell waits for this process, so it must stop too. SIGSTOP is a debugger's or the scheduler's affair.
-            if (WSTOPSIG(status) != SIGSTOP) {
-                received_.clear();
-                take_default_action(WSTOPSIG(status));
-            }
+            if (!WIFSTOPPED(status)) break;
+            stop_like(command, WSTOPSIG(status), listeners);
         }
-        std::array<pollfd, 2> watched{{{own_signals_.get(), POLLIN, 0}, {witness_signals_.get(), POLLIN, 0}}};
-        const int ready = poll(watched.data(), watched.size(), received_.empty() && witnessed_.empty() ? -1 : 10);
-        if (ready > 0 && watched[0].revents != 0) take_signal(command, on_signal);
-        if (ready > 0 && watched[1].revents != 0) take_sighting();
+        std::array<pollfd, 3> watched{
+            {{own_signals_.get(), POLLIN, 0}, {insider_->awaited(), POLLIN, 0}, {outsider_->awaited(), POLLIN, 0}}};
+        if (poll(watched.data(), watched.size(), received_.empty() ? foreground_.patience_ms() : 10) == 0)
+            foreground_.lend_to(command);
+        if (watched[0].revents != 0) take_signal(command, listeners);
+        if (watched[1].revents != 0) insider_->listen();
+        if (watched[2].revents != 0) outsider_->listen();
         forward_unwitnessed(command);
     }
+    foreground_.take_back_from(command);
+    if (status == 0) told_to_end_ = 0;
+    if (WIFSIGNALED(status) && is_ending(WTERMSIG(status))) told_to_end_ = WTERMSIG(status);
+    return status;
+}
+
+int SignalForwarder::request_to_end() const {
+    sigset_t pending;
+    sigpending(&pending);
+    const auto* waiting =
+        std::ranges::find_if(ending_signals, [&](int signal) { return sigismember(&pending, signal) == 1; });
+    return waiting != ending_signals.end() ? *waiting : told_to_end_;
 }
 
 void exit_like(int wait_status) {

@@ -28,6 +28,7 @@ def copy(source: Path, folder: Path, name: str = "") -> Path:
 def pack_cudiag(build: Path, bundle: Path) -> None:
     command = copy(build / "bin/cudiag", bundle / "bin")
     copy(build / "lib/libcudiag.so", bundle / "lib")
+    copy(build / "lib/libcudiag-relay.so", bundle / "lib")
     run("strip", command)
     for name, path in re.findall(r"(\S+) => (/.*) \(0x", run("ldd", build / "bin/cudiag")):
         if not GLIBC.match(name):

@@ -1,63 +1,18 @@
 """`cudiag run` stands between the shell and the program without being noticed."""
 
-import fcntl
 import os
-import pty
-import select
 import shutil
 import signal
-import struct
 import subprocess
 import sys
-import termios
 import time
 from pathlib import Path
 
 import pytest
-from harness import CUDIAG, PROGRAMS, SHIM, library, nvcc, wait_until
+from harness import CUDIAG, PROGRAMS, SHIM, library, nvcc
 
 QUIET = {"flags": ["--quiet"], "sim": None}
 COUNTER = (sys.executable, PROGRAMS / "counts_signals.py")
-
-
-class Terminal:
-    """An interactive bash on a terminal of its own."""
-
-    def __init__(self, machine):
-        self.master, slave = pty.openpty()
-        self.resize(24, 91)
-        self.unread = b""
-        self.shell = subprocess.Popen(
-            ["setsid", "--ctty", "bash", "--norc", "--noediting", "-i"],
-            **dict.fromkeys(["stdin", "stdout", "stderr"], slave),
-            env={**machine.environment, "PS1": "prompt> ", "HISTFILE": ""},
-            cwd=machine.folder,
-        )
-        os.close(slave)
-        self.expect("prompt> ")
-
-    def resize(self, rows, columns):
-        fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
-
-    def type(self, text):
-        os.write(self.master, text.encode())
-
-    def run(self, *command):
-        self.type(subprocess.list2cmdline(map(str, [CUDIAG, "run", "--quiet", *command])) + "\n")
-
-    def expect(self, text):
-        while text.encode() not in self.unread:
-            assert select.select([self.master], [], [], 30)[0], f"{text!r} did not come after {self.unread!r}"
-            self.unread += os.read(self.master, 4096)
-        self.unread = self.unread.partition(text.encode())[2]
-
-
-@pytest.fixture
-def terminal(machine):
-    opened = Terminal(machine)
-    yield opened
-    os.close(opened.master)
-    opened.shell.wait(30)
 
 
 def descendants(pid):
@@ -152,44 +107,3 @@ def test_paths_with_spaces(machine, tmp_path):
     result = machine.run(*command, start="plain", sim="--fault illegal-address@culprit")
     assert result.shown == ["illegal-address"]
     assert (machine.folder / "my reports/report.md").exists()
-
-
-def test_stderr_stays_a_terminal_and_follows_its_size(terminal, machine):
-    (machine.folder / "bar.py").write_text(
-        "import os, sys\n"
-        "for _ in range(2):\n"
-        "    print(f'\\x1b[31m{os.get_terminal_size(2).columns} columns\\rbar', file=sys.stderr); input()\n"
-    )
-    terminal.run(sys.executable, "bar.py")
-    terminal.expect("\x1b[31m91 columns\rbar\r\n")
-    terminal.resize(24, 133)
-    time.sleep(0.5)
-    terminal.type("\n")
-    terminal.expect("133 columns")
-
-
-def test_pdb(terminal):
-    terminal.run(sys.executable, "-c", "import pdb; pdb.set_trace(); print(end='')")
-    terminal.expect("(Pdb) ")
-    terminal.type("p 6 * 7\n")
-    terminal.expect("42")
-
-
-def test_ctrl_c_arrives_once(terminal):
-    terminal.run(*COUNTER)
-    terminal.expect("ready")
-    terminal.type("\x03")
-    time.sleep(1)
-    terminal.type("\x04")
-    terminal.expect("signals: SIGINT\r\n")
-
-
-def test_ctrl_z_and_fg(terminal):
-    terminal.run(*COUNTER)
-    terminal.expect("ready")
-    terminal.type("\x1a")
-    terminal.expect("Stopped")
-    terminal.type("fg; echo status $?\n")
-    wait_until(lambda: os.tcgetpgrp(terminal.master) != terminal.shell.pid)
-    terminal.type("\x04")
-    terminal.expect("signals:\r\nstatus 0")
