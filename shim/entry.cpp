@@ -4,6 +4,7 @@
 //    error and the exit status are the same, and no file is left. It never initialises CUDA or makes a context.
 // 2. Its own CUDA calls go to the driver, never while a graph is being captured.
 // 3. It takes no GIL and throws nothing. If it cannot work, it says so once and only passes calls on.
+//    What needs the GIL is left to the companion, which the interpreter runs when it is ready to.
 // 4. It exports the hooks alone and needs only glibc at load.
 // 5. Its memory is bounded, and its state is never destroyed: hooks fire during teardown.
 // 6. It records and does not judge. `cudiag` decides, in another process, what a record means.
@@ -14,6 +15,7 @@
 #include <cstdlib>
 
 #include "base/settings.hpp"
+#include "companion/visits.hpp"
 #include "devices/devices.hpp"
 #include "failures/failures.hpp"
 #include "failures/loader_failures.hpp"
@@ -52,6 +54,7 @@ void start_afresh_in_child() {
     reset_staged_values_after_fork();
     reset_failures_after_fork();
     reset_ending_after_fork();
+    reset_companion_after_fork();
 }
 
 void on_program_exit(int code, void*) {

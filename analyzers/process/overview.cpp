@@ -96,6 +96,15 @@ std::vector<ListedLaunch> list_launches(const Evidence& evidence, const std::vec
     return launches;
 }
 
+// What `run` read on stderr stands in for the companion's word, but it may be any process's.
+std::vector<std::string> exceptions_of(const Evidence& evidence, const std::vector<Finding>& findings) {
+    const std::optional<Output>& output = evidence.output;
+    if (!evidence.process.exceptions.empty() || findings.empty() || !output || !output->final_error_is_exception)
+        return evidence.process.exceptions;
+    const std::string_view text = output->final_error;
+    return {std::string(trim(text.substr(text.find('\n') + 1)))};  // without the traceback's heading
+}
+
 ListedProcess list_process(const Evidence& evidence, const std::vector<Finding>& findings) {
     const Process& process = evidence.process;
     const Machine& machine = evidence.machine;
@@ -114,7 +123,8 @@ ListedProcess list_process(const Evidence& evidence, const std::vector<Finding>&
                          .visible_devices = evidence.visible_devices.at_init,
                          .variables = process.variables,
                          .launches = list_launches(evidence, findings),
-                         .job = evidence.job};
+                         .job = evidence.job,
+                         .exceptions = exceptions_of(evidence, findings)};
     listed.job.started_ms = process.started_ms;
     if (process.ending != record::Ending::unknown)
         (process.ending == record::Ending::exited ? listed.exit_status : listed.signal) = process.ending_code;

@@ -4,6 +4,7 @@
 
 #include "cudiag/evidence/calls.hpp"
 #include "cudiag/evidence/checkup.hpp"
+#include "cudiag/evidence/companion.hpp"
 #include "cudiag/evidence/job.hpp"
 #include "cudiag/evidence/machine.hpp"
 #include "cudiag/evidence/output.hpp"
@@ -22,6 +23,7 @@ struct Evidence {
     std::optional<Output> output;  // a log, or what `cudiag run` read
     std::optional<Checkup> checkup;
     std::vector<std::string> gaps;  // what could not be read
+    Companion companion;
 };
 
 }  // namespace cudiag

@@ -18,6 +18,8 @@ struct Origin {
     std::optional<int> rank;
     std::string host;
     int pid = 0;
+    std::optional<std::int64_t> batch, sample;
+    std::string when;  // these in words, and what passed before
 };
 
 struct Consequence {
@@ -34,7 +36,14 @@ struct Suspect {
     std::uint64_t launches = 1;
 };
 
-using Fact = std::variant<std::int64_t, bool, std::string, std::vector<std::string>>;
+struct NamedBytes {
+    std::string name;
+    std::uint64_t bytes = 0;
+
+    auto operator<=>(const NamedBytes&) const = default;
+};
+
+using Fact = std::variant<std::int64_t, bool, std::string, std::vector<std::string>, std::vector<NamedBytes>>;
 
 struct Finding {
     std::string cause;

@@ -9,6 +9,7 @@
 #include <type_traits>
 
 #include "cudiag/api.hpp"
+#include "cudiag/record_companion.hpp"
 #include "cudiag/record_job.hpp"
 #include "cudiag/record_lapses.hpp"
 #include "cudiag/record_memory.hpp"
@@ -190,6 +191,7 @@ struct Header {  // NOLINT(clang-analyzer-optin.performance.Padding): the counte
     Ref layer_beneath;            // or below the shim
     std::uint32_t deadline_ms, scan_mib;
     std::uint8_t has_unknown_python;
+    std::uint8_t companion_is_at_work;  // it has been called to a fault, and has not yet written its notes
 };
 
 struct Record {
@@ -203,6 +205,7 @@ struct Record {
     std::array<LaunchArguments, 16384> arguments;  // of the launch in the same slot
     Memory memory;
     Job job;
+    std::array<Note, 6> notes;  // by Topic
     std::array<char, 6 << 20> arena;
 };
 
@@ -222,6 +225,7 @@ constexpr auto sections = std::to_array<Section>({
     {Part::job, offsetof(Record, job), offsetof(Job, communicators), 1},
     section_of<decltype(Job::communicators)>(Part::communicators, offsetof(Record, job.communicators)),
     section_of<decltype(Job::collectives)>(Part::collectives, offsetof(Record, job.collectives)),
+    section_of<decltype(Record::notes)>(Part::notes, offsetof(Record, notes)),
     section_of<decltype(Record::arena)>(Part::arena, offsetof(Record, arena)),
 });
 

@@ -16,6 +16,9 @@ struct ValueScan {
     std::uint64_t ascent;   // how many steps of +1 led up to the first bad value
     std::uint32_t operand;  // among the tensors that the kernel checks
     std::uint32_t is_real;
+    std::uint64_t address;
+    std::uint64_t digest;          // of the values that were examined
+    std::uint64_t earlier_checks;  // launches from the same place, with the same limit, that were not seen to fail
 };
 
 enum class MemoryKind : std::uint8_t { device, managed, stream_ordered, mapped, pinned };

@@ -23,6 +23,7 @@ enum class Part : std::uint32_t {
     communicators,
     collectives,
     arena,
+    notes,
 };
 
 struct Section {

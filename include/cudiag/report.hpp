@@ -64,6 +64,7 @@ struct ListedProcess {
     std::map<std::string, std::string> variables;
     std::vector<ListedLaunch> launches;
     Job job;
+    std::vector<std::string> exceptions;
 };
 
 // Ranks that ended alike.

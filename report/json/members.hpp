@@ -66,6 +66,14 @@ void visit_members(auto& visit, Is<Origin> auto& origin) {
     visit("rank", origin.rank);
     visit("host", origin.host);
     visit("pid", origin.pid);
+    visit("batch", origin.batch);
+    visit("sample", origin.sample);
+    visit("when", origin.when);
+}
+
+void visit_members(auto& visit, Is<NamedBytes> auto& holder) {
+    visit("name", holder.name, always);
+    visit("bytes", holder.bytes, always);
 }
 
 void visit_members(auto& visit, Is<Consequence> auto& consequence) {
@@ -208,6 +216,7 @@ void visit_members(auto& visit, Is<ListedProcess> auto& process) {
     visit("command", process.command);
     visit("exit_status", process.exit_status);
     visit("signal", process.signal);
+    visit("exceptions", process.exceptions);
     visit("python", process.python);
     visit("pytorch", process.pytorch);
     visit("packages", process.packages);

@@ -58,6 +58,8 @@ bool read_name(const Json& json, Enum& value) {
 bool read_fact(const Json& json, Fact& fact) {
     if (json.is_boolean()) return read(json, fact.emplace<bool>());
     if (json.is_string()) return read(json, fact.emplace<std::string>());
+    if (json.is_array() && !json.empty() && json.front().is_object())
+        return read(json, fact.emplace<std::vector<NamedBytes>>());
     if (json.is_array()) return read(json, fact.emplace<std::vector<std::string>>());
     return read(json, fact.emplace<std::int64_t>());
 }

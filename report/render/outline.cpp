@@ -111,6 +111,12 @@ std::string variables(const ListedProcess& process) {
     return text;
 }
 
+std::string exceptions(const ListedProcess& process) {
+    std::string text;
+    for (const std::string& line : split(join(process.exceptions, "\n\n"), '\n')) text += printable(line) + "\n";
+    return text;
+}
+
 // After the first process, only what differs from it.
 Section process_section(const ListedProcess& process, const ListedProcess& first) {
     Section section{"Environment of " + name_of_process(process)};
@@ -118,6 +124,7 @@ Section process_section(const ListedProcess& process, const ListedProcess& first
         if (&process == &first || part(process) != part(first)) add(section, title, part(process));
     };
     add_own("", environment);
+    if (&process != &first) add_own("Python's exception", exceptions);
     add_own("CUDA libraries that were loaded", libraries);
     add_own("Variables", variables);
     if (&process != &first) section.heading += section.blocks.empty() ? ": the same" : ", where it differs";
@@ -141,6 +148,8 @@ Outline outline_of(const Report& report) {
         const bool is_title = &finding == report.findings.data();
         outline.diagnosis.push_back(finding_section(finding, is_title ? "Diagnosis" : headline(finding)));
     }
+    if (!report.processes.empty() && !report.processes.front().exceptions.empty())
+        outline.diagnosis.push_back({"Python's exception", {{"", exceptions(report.processes.front())}}});
     add_tables(false);
     std::string notes;
     for (const std::string& note : report.notes) notes += printable(note) + "\n";

@@ -200,6 +200,7 @@ std::string render_finding(const Finding& finding, Colour colour) {
     } else {
         add_kernel(lines, finding);
     }
+    lines.add_labelled("when", finding.origin.when);
     for (const std::string& evidence : finding.evidence) lines.add_labelled("evidence", evidence);
     add_consequences(lines, finding);
     add_process(lines, finding);

@@ -66,6 +66,8 @@ ValueScanner::ValueScanner(const Values& values) : values_(values) {
     scan_.ignored = values.ignored;
     scan_.operand = values.operand;
     scan_.is_real = values.type >= ValueType::float16 ? 1 : 0;
+    scan_.address = values.address;
+    scan_.earlier_checks = values.earlier_checks;
 }
 
 void ValueScanner::read(std::span<const std::byte> window) {
@@ -88,6 +90,7 @@ void ValueScanner::read(std::span<const std::byte> window) {
 }
 
 void ValueScanner::check(std::int64_t value) {
+    scan_.digest = add_to_digest(scan_.digest, static_cast<Word>(value));
     if (values_.has_ignored && value == values_.ignored) return;
     scan_.smallest = std::min(scan_.smallest, value);
     scan_.largest = std::max(scan_.largest, value);
@@ -102,6 +105,7 @@ void ValueScanner::check(std::int64_t value) {
 // By its bits, since comparing a NaN would raise a floating-point exception in the program.
 void ValueScanner::check(double value) {
     const auto bits = std::bit_cast<Word>(value);
+    scan_.digest = add_to_digest(scan_.digest, bits);
     const Word magnitude = bits << 1 >> 1;
     const bool is_nan = magnitude > std::bit_cast<Word>(std::numeric_limits<double>::infinity());
     if (is_nan) ++scan_.nan_count;

@@ -26,6 +26,7 @@ struct Values {
     std::int64_t ignored = 0;
     bool has_ignored = false;
     std::uint8_t operand = 0;
+    Word earlier_checks = 0;
     std::array<Axis, 4> axes{};  // innermost first
 
     // The next axis outwards. One that only repeats the same values is dropped.
@@ -43,6 +44,9 @@ struct CheckedTensors {
     void add(Values values);
     std::span<const Values> all() const { return std::span(tensors).first(count); }
 };
+
+// Takes an integer, or the bits of a double, into ValueScan::digest.
+constexpr Word add_to_digest(Word digest, Word value) { return quick_mix(digest + 1, value); }
 
 class ValueScanner {
 public:

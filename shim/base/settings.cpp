@@ -39,6 +39,7 @@ long positive_number(const char* name, long fallback) {
 
     values.use_cupti = is_on("CUDIAG_CUPTI");
     values.keep_record = is_on("CUDIAG_KEEP");
+    values.use_companion = variable("CUDIAG_COMPANION") != "0";
     values.deadline_microseconds = 1000 * positive_number("CUDIAG_DEADLINE_MS", default_deadline_ms);
     values.scan_bytes = static_cast<Word>(positive_number("CUDIAG_SCAN_MIB", default_scan_mib)) << 20;
     values.marker_period = static_cast<Word>(positive_number("CUDIAG_MARKER_EVERY", 1));

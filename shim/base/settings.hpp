@@ -16,6 +16,7 @@ struct Settings {
     bool unknown_mode;
     bool use_cupti;
     bool keep_record;
+    bool use_companion;
     bool has_visible_devices;
     std::int64_t deadline_microseconds;
     std::uint64_t scan_bytes, marker_period;

@@ -6,6 +6,7 @@
 
 #include "base/format.hpp"
 #include "calls/nccl.hpp"
+#include "companion/visits.hpp"
 #include "cpython/interpreter.hpp"
 #include "devices/contexts.hpp"
 #include "devices/devices.hpp"
@@ -166,7 +167,9 @@ void record_failure(const FailedCall& call, Word known_inner) {
     failure.inner = latest.outer_place != 0 && latest.outer_place == stack.place() ? latest.first : known_inner;
     latest.outer_place = stack.outer_place();
     describe_software(call.message == nullptr);
+    if (failure.context_status != 0 && !has_fault()) expect_companion();
     store_failure(failure);
+    call_companion_to_failure();
     if (failure.library == Library::nccl) measure_shared_memory();
     if (failure.nested == 0) store_early_if_unsupervised();
     discard_driver_log();

@@ -116,6 +116,7 @@ private:
     using LaunchState = record::LaunchState;
 
     static inline constinit thread_local LaunchNumbers<> numbers{};
+    static inline constinit HashIndex<2048> check_counts{};
 
     // A call can take so long that the ring comes round, and its slot is another launch's.
     bool is_in_history() const { return load(entry_->number) == number_; }
@@ -154,10 +155,16 @@ private:
     }
 
     [[gnu::noinline]] void before_checking_kernel(std::uint32_t plan) {
-        const CheckedTensors checked = find_checked_tensors(plan, request_.arguments, request_.shape);
+        CheckedTensors checked = find_checked_tensors(plan, request_.arguments, request_.shape);
         if (checked.count == 1) entry_->index_limit = checked.tensors[0].limit;
         keep_arguments(*entry_, number_, pointers(), request_.arguments, checked.message);
+        // Not by kernel, since a batch of another size may get another.
+        const Ref place = entry_->site.python != 0 ? entry_->site.python : entry_->site.native;
+        const Word key = mix(mix(1, place), static_cast<Word>(checked.tensors[0].limit));
+        const Word earlier = place != 0 ? check_counts.find(key) : 0;
+        for (Values& values : checked.tensors) values.earlier_checks = earlier;
         make_way(checked.count != 0 ? &checked : nullptr);
+        if (load(entry_->scan) == 0) check_counts.insert(key, earlier + 1);
     }
 
     void make_way(const CheckedTensors* checked) {

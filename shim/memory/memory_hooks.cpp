@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "companion/visits.hpp"
 #include "driver/api.hpp"
 #include "driver/error_text.hpp"
 #include "memory/allocations.hpp"
@@ -38,6 +39,7 @@ void on_allocate(Call& call) {
     add_allocation(Given == Form::adopted ? call.argument(0) : result_of(call),
                    Given == Form::rows ? result_of(call, 1) * call.argument(3) : call.argument(1), Kind, events);
     if (Kind != MemoryKind::pinned) pin_pages_early();
+    call_companion_now_and_then();
     note_work_succeeded();
 }
 

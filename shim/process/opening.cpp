@@ -7,6 +7,7 @@
 
 #include "base/format.hpp"
 #include "base/settings.hpp"
+#include "companion/visits.hpp"
 #include "loader/targets.hpp"
 #include "process/rerun.hpp"
 #include "process/variables.hpp"
@@ -72,7 +73,10 @@ void write_contents(record::Contents& contents) {
 }  // namespace
 
 record::Record* open_record() {
-    if (existing_record() == nullptr && !load(turned_off)) begin_record();
+    if (existing_record() == nullptr && !load(turned_off)) {
+        begin_record();
+        call_companion();
+    }
     return existing_record();
 }
 

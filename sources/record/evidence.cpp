@@ -11,6 +11,7 @@
 #include "sources/machine/host.hpp"
 #include "sources/machine/measure.hpp"
 #include "sources/record/calls.hpp"
+#include "sources/record/companion.hpp"
 #include "sources/record/job.hpp"
 #include "sources/record/sites.hpp"
 #include "support/system/self.hpp"
@@ -158,6 +159,7 @@ Evidence evidence_from(const RecordView& view, Symbolizer& symbolizer) {
     RecordSites sites(view, symbolizer);
     Evidence evidence{.process = read_process(view, sites)};
     read_calls(view, sites, evidence);
+    read_companion(view, evidence);
     read_machine(view, sites, evidence);
     read_job(view, sites, evidence);
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "cudiag/record.hpp"
@@ -16,6 +17,9 @@ struct Identity {
     std::string user, home;
     std::string real_home;  // empty unless `home` leads through a link
 };
+
+// Begins an exception that did not cause the final one: it was only being handled at the time.
+constexpr std::string_view context_mark = "while handling ";
 
 struct Process {
     int pid = 0;
@@ -39,6 +43,9 @@ struct Process {
     std::string driver_release;                           // 580.65.06
     std::map<std::string, std::string> library_versions;  // by path
     std::map<std::string, std::string> packages;          // versions of the Python frameworks in use, by name
+    // "Type: message" of the exception that ended the process, or failing that one of its threads; then its causes and
+    // contexts. Empty if there was none, or if the companion did not see it.
+    std::vector<std::string> exceptions;
 
     // Empty if it is unset.
     std::string variable(const std::string& name) const { return variables.contains(name) ? variables.at(name) : ""; }

@@ -1,0 +1,11 @@
+// Reads the notes that the companion wrote from inside Python.
+#pragma once
+
+#include "cudiag/evidence.hpp"
+#include "sources/record/view.hpp"
+
+namespace cudiag {
+
+void read_companion(const RecordView& view, Evidence& evidence);
+
+}  // namespace cudiag
