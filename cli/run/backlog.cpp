@@ -1,5 +1,7 @@
 #include "cli/run/backlog.hpp"
 
+#include <array>
+#include <bit>
 #include <cstring>
 #include <utility>
 
@@ -8,6 +10,8 @@ namespace {
 
 constexpr std::size_t longest_line = 4 << 10;
 constexpr std::size_t most_excerpts = 32;
+constexpr std::string_view assertion_words = "] Assertion `";  // after the thread's number
+constexpr std::size_t overhang = Backlog::room_size + assertion_words.size();
 
 // The start of the line that holds `at`; or `at` itself, if that lies too far back.
 std::size_t line_start(std::string_view text, std::size_t at) {
@@ -17,63 +21,97 @@ std::size_t line_start(std::string_view text, std::size_t at) {
     return static_cast<std::size_t>(static_cast<const char*>(newline) - text.data()) + 1;
 }
 
-// The first lines of an assertion. This must keep up with a pipe, which the log's rules cannot.
-std::string_view assertion_in(std::string_view text) {
-    constexpr std::string_view words = "] Assertion `";  // after the thread's number
-    const std::size_t rarest = text.find(words.back());
-    if (rarest == std::string_view::npos) return text.substr(text.size());
-    const std::size_t from = rarest - std::min(rarest, words.size());
-    const void* found = memmem(text.data() + from, text.size() - from, words.data(), words.size());
-    if (found == nullptr) return text.substr(text.size());
-    const auto at = static_cast<std::size_t>(static_cast<const char*>(found) - text.data());
-    const std::size_t begin = line_start(text, at);
-    const std::size_t end = line_start(text, std::min(text.size(), at + longest_line));
-    return text.substr(begin, end > at ? end - begin : std::string_view::npos);
+using Block = char __attribute__((vector_size(16)));
+
+// Whether the words start in the block.
+bool starts_assertion(const char* block) {
+    auto matches = Block{} == 0;
+#pragma GCC unroll 16
+    for (std::size_t letter = 0; letter < assertion_words.size(); ++letter) {
+        Block bytes;
+        std::memcpy(&bytes, block + letter, sizeof bytes);
+        matches &= bytes == assertion_words[letter];
+    }
+    const auto halves = std::bit_cast<std::array<std::uint64_t, 2>>(matches);
+    return (halves[0] | halves[1]) != 0;
+}
+
+// It must keep up with a pipe on any text, which memmem() does not where the words nearly match.
+std::size_t find_assertion(std::string_view text) {
+    const std::size_t rarest = text.find(assertion_words.back());
+    if (rarest == std::string_view::npos) return rarest;
+    std::size_t at = rarest - std::min(rarest, assertion_words.size());
+    while (at + sizeof(Block) + assertion_words.size() <= text.size() && !starts_assertion(&text[at]))
+        at += sizeof(Block);
+    return text.find(assertion_words, at);
 }
 
 }  // namespace
 
-void Backlog::add(std::string_view bytes) {
-    while (!bytes.empty()) {
-        if (pieces_.empty() || pieces_.back().text.size() == piece_size) start_piece();
-        const std::string_view part = bytes.substr(0, piece_size - pieces_.back().text.size());
-        pieces_.back().text += part;
-        bytes.remove_prefix(part.size());
+// NOLINTNEXTLINE(*-avoid-c-arrays)
+Backlog::Backlog() : ring_(std::make_unique_for_overwrite<char[]>(capacity + overhang)) {}
+
+std::string_view Backlog::view(std::uint64_t position, std::size_t most) const {
+    return {&ring_[position % capacity], std::min<std::uint64_t>(most, end_ - position)};
+}
+
+std::span<char> Backlog::room() {
+    while (end_ + room_size - begin_ > capacity) skip_piece();
+    return {&ring_[end_ % capacity], room_size};
+}
+
+void Backlog::commit(std::size_t count) {
+    const std::size_t at = end_ % capacity;
+    if (at + count > capacity) std::memcpy(&ring_[0], &ring_[capacity], at + count - capacity);
+    if (at < overhang) std::memcpy(&ring_[capacity + at], &ring_[at], std::min(count, overhang - at));
+    const std::uint64_t from = std::max(begin_, end_ - std::min<std::uint64_t>(end_, assertion_words.size()));
+    end_ += count;
+    look_for_assertion(from);
+}
+
+void Backlog::look_for_assertion(std::uint64_t from) {
+    for (;;) {
+        if (!assertions_.empty()) from = std::max(from, assertions_.back() + piece_size);
+        const std::size_t found = from < end_ ? find_assertion(view(from, overhang)) : std::string_view::npos;
+        if (found == std::string_view::npos) return;
+        assertions_.push_back(from + found);
     }
 }
 
-void Backlog::start_piece() {
-    if (pieces_.size() == most_pieces) skip_oldest();
-    std::string text = std::exchange(spare_, {});
-    text.reserve(piece_size);
-    if (!pieces_.empty()) {
-        std::string& last = pieces_.back().text;
-        const std::size_t end = line_start(last, last.size());
-        text.assign(last, end);
-        last.resize(end);
-    }
-    pieces_.push_back({0, std::move(text)});
+std::string_view Backlog::next_piece() const {
+    const std::string_view text = view(begin_, piece_size);
+    return text.size() < piece_size ? text : text.substr(0, line_start(text, text.size()));
 }
 
 Backlog::Piece Backlog::take() {
-    std::deque<Piece>& queue = excerpts_.empty() ? pieces_ : excerpts_;
-    Piece piece = std::move(queue.front());
-    queue.pop_front();
+    if (has_excerpts()) {
+        Piece excerpt = std::move(excerpts_.front());
+        excerpts_.pop_front();
+        return excerpt;
+    }
+    Piece piece{std::exchange(skipped_, 0), std::string(next_piece())};
+    begin_ += piece.text.size();
+    while (!assertions_.empty() && assertions_.front() < begin_) assertions_.pop_front();
     return piece;
 }
 
-void Backlog::skip_oldest() {
-    auto& [skipped, text] = pieces_.front();
-    std::uint64_t rest = skipped + text.size();
-    const std::string_view excerpt = excerpts_.size() < most_excerpts ? assertion_in(text) : "";
-    if (!excerpt.empty()) {
-        excerpts_.push_back({skipped + static_cast<std::size_t>(excerpt.data() - text.data()), std::string(excerpt)});
-        rest -= excerpts_.back().skipped_before + excerpt.size();
+void Backlog::skip_piece() {
+    std::size_t size = next_piece().size();
+    if (!assertions_.empty() && assertions_.front() < begin_ + size) {
+        const std::size_t at = assertions_.front() - begin_;
+        assertions_.pop_front();
+        if (excerpts_.size() < most_excerpts) {
+            const std::string_view text = view(begin_, at + longest_line);
+            const std::size_t first = line_start(text, at);
+            const std::size_t last = line_start(text, text.size());
+            const std::string_view lines = text.substr(first, last > at ? last - first : std::string_view::npos);
+            excerpts_.push_back({std::exchange(skipped_, 0) + first, std::string(lines)});
+            begin_ += first + lines.size();
+            size = 0;
+        }
     }
-    text.clear();
-    spare_ = std::move(text);
-    pieces_.pop_front();
-    pieces_.front().skipped_before += rest;
+    begin_ += size;
+    skipped_ += size;
 }
 
 }  // namespace cudiag

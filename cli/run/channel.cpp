@@ -13,7 +13,7 @@ namespace cudiag {
 namespace {
 
 // Room for the command to write on while its last bytes are handled. All of a user's pipes share 64 MiB.
-constexpr int capacity = 256 << 10;
+constexpr std::size_t capacity = Backlog::room_size;
 constexpr std::int64_t refusal_ms = 1000;
 
 std::size_t bytes_in(int descriptor) {
@@ -23,11 +23,8 @@ std::size_t bytes_in(int descriptor) {
 
 }  // namespace
 
-Channel::Channel(Descriptor source, Descriptor command_end, Listener listener)
-    : source_(std::move(source)),
-      command_end_(std::move(command_end)),
-      listener_(std::move(listener)),
-      buffer_(capacity, '\0') {
+Channel::Channel(Descriptor source, Descriptor command_end, Transcript& transcript)
+    : source_(std::move(source)), command_end_(std::move(command_end)), transcript_(&transcript) {
     fcntl(source_.get(), F_SETFL, O_NONBLOCK);
     fcntl(source_.get(), F_SETPIPE_SZ, capacity);
     struct stat own {};
@@ -49,21 +46,21 @@ std::size_t Channel::pass_some() {
     if (is_refusing() || is_interrupted_ || !is_open()) return 0;
     // Other programs may write to the same pipe, and a line that was one write must stay in one piece. A plain write
     // promises that only up to PIPE_BUF; tee() hands over whole pages, and copies nothing.
-    const std::size_t waiting = joins_pipes_ ? std::min(bytes_in(source()), buffer_.size()) : 0;
+    const std::size_t waiting = joins_pipes_ ? std::min(bytes_in(source()), capacity) : 0;
     while (waiting > PIPE_BUF) {
         const ssize_t count = tee(source(), STDERR_FILENO, waiting, SPLICE_F_NONBLOCK);
         if (count > 0) return take(static_cast<std::size_t>(count)).size();
         if (errno != EAGAIN) break;
         if (!wait_for_room()) return 0;
     }
-    unsent_ = take(waiting != 0 ? waiting : buffer_.size());
+    unsent_ = take(waiting != 0 ? waiting : capacity);
     const std::size_t count = unsent_.size();
     send();
     return count;
 }
 
 void Channel::pass_all() {
-    const auto most = static_cast<std::size_t>(std::max(fcntl(source(), F_GETPIPE_SZ), capacity));
+    const auto most = std::max(bytes_in(source()), capacity);
     for (std::size_t passed = 0, count = 1; count != 0 && passed <= most; passed += count) count = pass_some();
 }
 
@@ -74,12 +71,13 @@ bool Channel::wait_for_room() const {
 }
 
 std::string_view Channel::take(std::size_t most) {
-    const ssize_t count = read(source(), buffer_.data(), most);
+    const std::span<char> room = transcript_ != nullptr ? transcript_->room() : std::span(own_room_);
+    const ssize_t count = read(source(), room.data(), most);
     if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR)) source_.reset();
     if (count <= 0) return {};
-    const std::string_view bytes(buffer_.data(), static_cast<std::size_t>(count));
+    const std::string_view bytes(room.data(), static_cast<std::size_t>(count));
     bytes_taken_ += bytes.size();
-    listener_(bytes);
+    if (transcript_ != nullptr) transcript_->commit(bytes.size());
     return bytes;
 }
 
@@ -109,8 +107,8 @@ void Channel::fail(int error) {
 
 // It is still evidence.
 void Channel::discard_waiting() {
-    for (std::size_t taken = 0, count = 1; count != 0 && taken < buffer_.size(); taken += count)
-        count = is_open() ? take(buffer_.size()).size() : 0;
+    for (std::size_t taken = 0, count = 1; count != 0 && taken < capacity; taken += count)
+        count = is_open() ? take(capacity).size() : 0;
 }
 
 // The command then finds its pipe broken or its terminal gone, as it would have.
@@ -135,9 +133,10 @@ void Channel::refuse_writes() {
 }
 
 void Channel::accept_writes() {
-    const ssize_t count = read(source(), buffer_.data(), buffer_.size());
-    const std::string_view held(buffer_.data(), static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
-    listener_(held.substr(0, held.find_last_not_of('\0') + 1));
+    const std::span<char> room = transcript_->room();
+    const ssize_t count = read(source(), room.data(), room.size());
+    const std::string_view held(room.data(), static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
+    transcript_->commit(held.find_last_not_of('\0') + 1);
     fcntl(command_end(), F_SETFL, command_flags_);
     refusing_until_ms_ = 0;
 }
@@ -145,6 +144,11 @@ void Channel::accept_writes() {
 void Channel::release_command_end() {
     if (is_refusing()) accept_writes();
     command_end_.reset();
+}
+
+void Channel::leave_transcript() {
+    transcript_ = nullptr;
+    own_room_.resize(capacity);
 }
 
 }  // namespace cudiag

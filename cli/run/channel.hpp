@@ -2,9 +2,9 @@
 #pragma once
 
 #include <atomic>
-#include <functional>
 #include <string>
 
+#include "cli/run/transcript.hpp"
 #include "support/system/files.hpp"
 
 namespace cudiag {
@@ -12,9 +12,7 @@ namespace cudiag {
 // Where the real stderr fails, the command's own writes are made to fail, so that it ends or goes on as it would alone.
 class Channel {
 public:
-    using Listener = std::function<void(std::string_view)>;
-
-    Channel(Descriptor source, Descriptor command_end, Listener listener);
+    Channel(Descriptor source, Descriptor command_end, Transcript& transcript);
 
     bool is_open() const { return source_.is_open(); }
     int source() const { return source_.get(); }
@@ -35,9 +33,8 @@ public:
 
     // After this the source ends with its last writer.
     void release_command_end();
-    void forget_listener() {
-        listener_ = [](std::string_view) {};
-    }
+    // In a forked child, where the transcript's lock may be held for ever.
+    void leave_transcript();
 
     // The errno of the first text that was lost, or 0.
     int error() const { return error_; }
@@ -59,8 +56,8 @@ private:
     void accept_writes();
 
     Descriptor source_, command_end_;
-    Listener listener_;
-    std::string buffer_;
+    Transcript* transcript_;
+    std::string own_room_;
     std::string_view unsent_;
     bool joins_pipes_ = false, can_hang_up_ = false;
     std::int64_t refusing_until_ms_ = 0;

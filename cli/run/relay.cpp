@@ -66,8 +66,7 @@ Relay::Relay(std::vector<int> carried) : carried_(std::move(carried)), wake_(eve
     const bool is_terminal = isatty(STDERR_FILENO) != 0;
     auto [source, command_end] = is_terminal ? terminal_.open() : open_pipe();
     if (!command_end.is_open()) return;
-    channel_.emplace(std::move(source), std::move(command_end),
-                     [this](std::string_view bytes) { transcript_.add(bytes); });
+    channel_.emplace(std::move(source), std::move(command_end), transcript_);
     try {
         thread_ = std::thread([this] { relay_until_told(); });
     } catch (const std::system_error&) {
@@ -176,7 +175,7 @@ void Relay::hand_over_to_background() {
     if (fork() != 0) return;
     close_all_but({STDERR_FILENO, channel_->source(), link_socket_.get(), wake_.get()});
     become_daemon();
-    channel_->forget_listener();
+    channel_->leave_transcript();
     channel_->set_interrupted(false);
     while (channel_->is_open()) take_turn();
     _exit(0);
@@ -199,6 +198,7 @@ bool Relay::finish(const std::function<bool()>& is_to_stop) {
     guard.unlock();
     thread_.join();
     if (channel_->is_open()) hand_over_to_background();
+    link_socket_.reset();
     pollfd sink{STDERR_FILENO, POLLOUT, 0};
     if (is_stalled || (is_to_stop() && poll(&sink, 1, stall_ms) == 0)) point_at_nothing(STDERR_FILENO);
     return !is_stalled;

@@ -9,9 +9,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr int rest_per_work = 3;  // so it takes a quarter of a core at most
+constexpr int rest_per_work = 7;  // so it takes an eighth of a core at most
 constexpr std::chrono::nanoseconds catch_up_time = 500ms;
-constexpr std::size_t pieces_always_read = 2;
+constexpr int pieces_always_read = 2;
 
 // The thread's own, so that a busy machine does not change a diagnosis.
 std::chrono::nanoseconds processor_time() {
@@ -38,12 +38,19 @@ Transcript::~Transcript() {
     if (thread_.joinable()) thread_.join();
 }
 
-void Transcript::add(std::string_view bytes) {
+std::span<char> Transcript::room() {
     const std::lock_guard guard(lock_);
-    const bool had_work = backlog_.has_whole_piece();
-    backlog_.add(bytes);
-    if (!had_work && backlog_.has_whole_piece()) changed_.notify_one();
+    return backlog_.room();
 }
+
+void Transcript::commit(std::size_t count) {
+    const std::lock_guard guard(lock_);
+    const bool had_work = has_work();
+    backlog_.commit(count);
+    if (!had_work && has_work()) changed_.notify_one();
+}
+
+bool Transcript::has_work() const { return backlog_.end() - backlog_.begin() >= Backlog::piece_size; }
 
 std::chrono::nanoseconds Transcript::search(const Backlog::Piece& piece) {
     const auto start = processor_time();
@@ -58,13 +65,13 @@ void Transcript::follow() {
         guard.lock();
         // A shorter sleep would be mostly the timer's own delay.
         if (owed > 1ms) changed_.wait_for(guard, std::exchange(owed, {}), [&] { return is_closing_; });
-        changed_.wait(guard, [&] { return is_closing_ || backlog_.has_whole_piece(); });
+        changed_.wait(guard, [&] { return is_closing_ || has_work(); });
         if (is_closing_) return;
         guard.unlock();
 
         const std::lock_guard reading(reader_lock_);
         guard.lock();
-        const Backlog::Piece piece = backlog_.has_whole_piece() ? backlog_.take() : Backlog::Piece();
+        const Backlog::Piece piece = has_work() ? backlog_.take() : Backlog::Piece();
         guard.unlock();
         try {
             owed += rest_per_work * search(piece);
@@ -77,15 +84,23 @@ void Transcript::follow() {
 Output Transcript::so_far() {
     const std::lock_guard reading(reader_lock_);
     std::unique_lock guard(lock_);
-    Backlog waiting = std::exchange(backlog_, {});
-    guard.unlock();
+    const std::uint64_t end = backlog_.end();
+    const auto pieces_left = [&] {
+        return static_cast<int>((end - std::min(end, backlog_.begin())) / Backlog::piece_size);
+    };
     // The first half of the time shows how fast this text can be read. The rest is for its end.
-    for (std::chrono::nanoseconds spent{}, latest{}; !waiting.is_empty(); spent += latest) {
-        while (spent > catch_up_time / 2 && waiting.piece_count() > pieces_always_read &&
-               spent + latest * static_cast<int>(waiting.piece_count()) > catch_up_time)
-            waiting.skip_oldest();
-        latest = search(waiting.take());
+    std::chrono::nanoseconds spent{};
+    for (auto latest = spent; backlog_.begin() < end || (backlog_.has_excerpts() && spent < catch_up_time);
+         spent += latest) {
+        while (spent > catch_up_time / 2 && pieces_left() >= pieces_always_read &&
+               spent + latest * pieces_left() > catch_up_time)
+            backlog_.skip_piece();
+        const Backlog::Piece piece = backlog_.take();
+        guard.unlock();
+        latest = search(piece);
+        guard.lock();
     }
+    guard.unlock();
     return OutputReader(reader_).finish();
 }
 

@@ -18,12 +18,15 @@ public:
     Transcript(const Transcript&) = delete;
     Transcript& operator=(const Transcript&) = delete;
 
-    void add(std::string_view bytes);
+    // For one thread. As Backlog has them.
+    std::span<char> room();
+    void commit(std::size_t count);
 
     // Of all that was added. It takes a bounded time: where that is too short, older text is skipped.
     Output so_far();
 
 private:
+    bool has_work() const;
     void follow();
     std::chrono::nanoseconds search(const Backlog::Piece& piece);
 

@@ -20,19 +20,24 @@ std::string filler(std::size_t size) {
     return text;
 }
 
-constexpr std::size_t capacity = Backlog::piece_size * Backlog::most_pieces;
+constexpr std::size_t capacity = Backlog::capacity;
+
+void add(auto& ring, std::string_view text) {
+    std::ranges::copy(text, ring.room().begin());
+    ring.commit(text.size());
+}
 
 // Checks that each piece is what stood at its place in the text, and gives them all.
 std::string kept_of(const std::string& text) {
     Backlog backlog;
     std::minstd_rand random(1);
     for (std::size_t at = 0, size = 0; at < text.size(); at += size) {
-        size = random() % 100000;
-        backlog.add(std::string_view(text).substr(at, size));
+        size = random() % Backlog::room_size;
+        add(backlog, std::string_view(text).substr(at, size));
     }
     std::string kept;
     std::size_t position = 0;
-    while (!backlog.is_empty()) {
+    while (backlog.begin() < backlog.end()) {
         const Backlog::Piece piece = backlog.take();
         position += piece.skipped_before;
         EXPECT_EQ(text.compare(position, piece.text.size(), piece.text), 0);
@@ -44,7 +49,7 @@ std::string kept_of(const std::string& text) {
 }
 
 TEST(Backlog, KeepsAllThatFits) {
-    for (const std::string& text : {filler(capacity / 2), std::string(capacity, 'x')})
+    for (const std::string& text : {filler(capacity / 2), std::string(capacity - Backlog::room_size, 'x')})
         EXPECT_EQ(kept_of(text).size(), text.size());
 }
 
@@ -55,6 +60,20 @@ TEST(Backlog, KeepsTheEndAndAnAssertionAtTheBorderOfTwoPieces) {
         EXPECT_NE(kept.find(assertion(7)), std::string::npos) << inside;
         EXPECT_TRUE(kept.ends_with("the end"));
     }
+}
+
+TEST(Backlog, KeepsAnAssertionThatComesByteByByteWhereTheRingWraps) {
+    Backlog backlog;
+    const std::string line = "\n" + assertion(7) + "\n";
+    const auto fill_to = [&](std::size_t end) {
+        while (backlog.end() < end) add(backlog, std::string(std::min(end - backlog.end(), Backlog::room_size), 'x'));
+    };
+    fill_to(capacity - line.find("Assertion"));
+    for (const char& byte : line) add(backlog, {&byte, 1});
+    fill_to(3 * capacity);
+    const Backlog::Piece piece = backlog.take();
+    EXPECT_THAT(piece.text, testing::StartsWith(assertion(7)));
+    EXPECT_EQ(piece.skipped_before, capacity - assertion(7).find("Assertion"));
 }
 
 TEST(Backlog, StaysBoundedInAFloodOfAssertions) {
@@ -68,9 +87,9 @@ TEST(Backlog, StaysBoundedInAFloodOfAssertions) {
 TEST(Transcript, GoesOnAfterItWasAsked) {
     Transcript transcript;
     const std::string second = assertion(2);
-    transcript.add(assertion(1) + second.substr(0, 20));
+    add(transcript, assertion(1) + second.substr(0, 20));
     EXPECT_EQ(transcript.so_far().assertions.size(), 1);
-    transcript.add(second.substr(20) + filler(3 * Backlog::piece_size));
+    add(transcript, second.substr(20) + filler(3 * Backlog::piece_size));
     const Output output = transcript.so_far();
     EXPECT_THAT(output.assertions,
                 testing::ElementsAre(testing::Field(&Assertion::line, 1), testing::Field(&Assertion::line, 2)));
