@@ -28,9 +28,6 @@
 namespace cudiag::shim {
 namespace {
 
-constexpr int terminal_patience_ms = 1000;  // the relay may be stopped
-constexpr int no_limit = -1;
-
 constexpr auto terminal_queries = std::to_array<unsigned long>(
     {TCGETS, TIOCGWINSZ, TIOCSWINSZ, TIOCGPGRP, TIOCGSID, TIOCNOTTY, TIOCSTI, TCFLSH, TCXONC});
 // These must not overtake the text that was written before them.
@@ -79,15 +76,18 @@ bool is_stand_in(int descriptor) {
 // The real stderr, once all earlier text has arrived there.
 class CaughtUp : Pinned {
 public:
-    explicit CaughtUp(int patience_ms) {
+    CaughtUp() {
         const KeepErrno keep_errno;
         sockaddr_un address{.sun_family = AF_UNIX};
         const std::size_t length = std::strlen(relay.socket.data());
         std::memcpy(&address.sun_path[1], relay.socket.data(), length);
         const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + length);
-        pollfd link{socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), POLLIN, 0};
-        if (connect(link.fd, reinterpret_cast<const sockaddr*>(&address), size) == 0 &&
-            relay_link::is_own_peer(link.fd) && TEMP_FAILURE_RETRY(poll(&link, 1, patience_ms)) == 1)
+        const long opened = syscall(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+        pollfd link{static_cast<int>(opened), POLLIN, 0};
+        timespec patience{.tv_sec = 1};  // the relay may be stopped, and a key or a signal must not wait for it
+        if (syscall(SYS_connect, link.fd, &address, size) == 0 && relay_link::is_own_peer(link.fd) &&
+            TEMP_FAILURE_RETRY(syscall(SYS_ppoll, &link, 1L, relays_a_terminal() ? &patience : nullptr, nullptr, 0L)) ==
+                1)
             answer_.receive(link.fd);
         close(link.fd);
     }
@@ -104,7 +104,7 @@ private:
 };
 
 void let_text_arrive() {
-    if (relays_a_terminal()) const CaughtUp caught_up(terminal_patience_ms);
+    if (relays_a_terminal()) const CaughtUp caught_up;
 }
 
 // The real terminal if the descriptor stands in for it, and else the descriptor itself.
@@ -151,7 +151,7 @@ bool stands_in_for_file(int descriptor) { return !relays_a_terminal() && is_stan
 
 int synchronise(int descriptor, int (*real)(int)) {
     if (!stands_in_for_file(descriptor)) return real(descriptor);
-    const CaughtUp file(no_limit);
+    const CaughtUp file;
     if (file.error() == 0) return real(file.or_else(descriptor));
     errno = file.error();
     return -1;
@@ -217,7 +217,7 @@ int fdatasync(int descriptor) { return synchronise(descriptor, real_fdatasync.ge
 
 int flock(int descriptor, int operation) noexcept {
     if (!stands_in_for_file(descriptor)) return real_flock.get()(descriptor, operation);
-    return real_flock.get()(CaughtUp(no_limit).or_else(descriptor), operation);
+    return real_flock.get()(CaughtUp().or_else(descriptor), operation);
 }
 
 int open(const char* path, int flags, ...) {

@@ -1,8 +1,11 @@
 // How `cudiag run` tells libcudiag-relay.so which descriptor stands in for the real stderr.
+//
+// That library talks to the relay by system calls, which no sanitizer or network wrapper of the program's sees.
 #pragma once
 
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -32,7 +35,7 @@ public:
     Answer& operator=(const Answer&) = delete;
 
     void send(int socket) const { sendmsg(socket, &message_, MSG_NOSIGNAL | MSG_DONTWAIT); }
-    void receive(int socket) { recvmsg(socket, &message_, MSG_CMSG_CLOEXEC); }
+    void receive(int socket) { syscall(SYS_recvmsg, socket, &message_, MSG_CMSG_CLOEXEC); }
 
     int error() const { return error_; }
     int descriptor() const {
@@ -53,7 +56,7 @@ private:
 inline bool is_own_peer(int socket) {
     ucred peer{};
     socklen_t size = sizeof peer;
-    return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+    return syscall(SYS_getsockopt, socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
 }
 
 }  // namespace cudiag::relay_link

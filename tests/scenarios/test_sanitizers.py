@@ -1,9 +1,10 @@
 """A program that is built with a sanitizer starts, is checked as before, and is diagnosed."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, SIM, assert_origin, cxx, library
+from harness import PROGRAMS, SIM, assert_origin, build, cxx, library, need
 
 SIMULATOR = "--no-preload"
 FIXED_LAYOUT = ("setarch", "-R")  # older sanitizers cannot bear a new kernel's randomisation
@@ -51,3 +52,13 @@ def test_a_preloaded_runtime(machine, start):
     how["args"][3:3] = first  # after with-sim and its options, so that cudiag itself starts with it
     done = subprocess.run(**how, capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stderr.count("error[bad-device-ordinal]")) == (3, 1), done.stderr
+
+
+def test_the_relays_hooks_are_clean_for_msan(machine):
+    """CUDA's own libraries are not, so this is a tool that a job runs on the side."""
+    clang = need(Path("/usr/bin/clang++"))
+    need(Path(subprocess.check_output([clang, "-print-runtime-dir"], text=True).strip()) / "libclang_rt.msan-x86_64.a")
+    how = machine.prepare([*FIXED_LAYOUT, build(clang, "syncs.cpp", "-fsanitize=memory")], sim=None, flags=["--quiet"])
+    with (machine.folder / "log").open("w") as log:
+        status = subprocess.run(**how, stderr=log, timeout=60).returncode
+    assert (status, (machine.folder / "log").read_text()) == (0, "text")
