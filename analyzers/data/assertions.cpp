@@ -1,6 +1,7 @@
 #include "analyzers/data/assertions.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>
@@ -10,6 +11,7 @@
 #include "analyzers/common/catalogue.hpp"
 #include "analyzers/common/draft.hpp"
 #include "analyzers/culprit/lapses.hpp"
+#include "analyzers/data/when.hpp"
 #include "support/text/text.hpp"
 
 namespace cudiag {
@@ -39,51 +41,96 @@ bool are_added_tokens(const record::ValueScan& scan) {
            scan.largest - scan.limit < std::max<std::int64_t>(16, scan.limit / 20);
 }
 
-void suggest_for_labels(Draft& draft, const record::ValueScan& scan, bool has_ignored) {
+// A launch's bad values, and what is known of where they came from.
+struct BadData {
+    const record::ValueScan& scan;
+    const ValueSource* source;
+    std::uint64_t passed;  // how often the same check had
+};
+
+// No model is meant to be that much larger.
+bool is_far_off(const record::ValueScan& scan) { return scan.largest / 10 >= scan.limit; }
+
+// One bad sample, after enough good ones to vouch for the model.
+bool is_stray(const BadData& data) {
+    constexpr std::uint64_t many_checks = 20;
+    const bool is_alone = data.scan.bad_count == 1 || (data.source != nullptr && data.source->is_in_one_row);
+    return is_alone && data.passed >= (data.scan.is_real == 0 && is_far_off(data.scan) ? 1 : many_checks);
+}
+
+// Returns whether that leaves no reason to change the model.
+bool suggest_mending_stray(Draft& draft, const BadData& data) {
+    if (!is_stray(data)) return false;
+    draft.fact("is_stray", true).fix(draft.finding().origin.sample ? "when.mend_sample" : "when.mend_row");
+    return is_far_off(data.scan);
+}
+
+void suggest_for_labels(Draft& draft, const BadData& data, bool has_ignored) {
+    const record::ValueScan& scan = data.scan;
+    if (has_ignored) draft.fact("ignore_index", scan.ignored);
     if (has_ignored && is_marker(scan, {-1, -100, 255})) draft.fix("fix_marker");
-    if (counts_from_one(scan)) draft.fix("fix_from_one");
+    if (suggest_mending_stray(draft, data)) return;
+    if (counts_from_one(scan) && !is_stray(data)) draft.fix("fix_from_one");
     if (has_ignored) {
-        draft.fact("ignore_index", scan.ignored).fix(scan.smallest < 0 ? "fix_negative" : "fix_outputs");
+        draft.fix(scan.smallest < 0 ? "fix_negative" : "fix_outputs");
     } else {
         draft.fix(scan.smallest < 0 ? "fix_one_hot_negative" : "fix_one_hot");
     }
 }
 
-void suggest_for_ids(Draft& draft, const record::ValueScan& scan) {
+void suggest_for_ids(Draft& draft, const BadData& data) {
+    const record::ValueScan& scan = data.scan;
     if (are_positions(scan)) {
         draft.set("longest", scan.ascent).evidence("positions").fix("fix_positions");
         return;
     }
     if (is_marker(scan, {-1, -100})) draft.fix("fix_marker");
     if (are_added_tokens(scan)) draft.fix("fix_added_tokens");
+    if (suggest_mending_stray(draft, data)) return;
     if (counts_from_one(scan)) draft.fix("fix_from_one");
     draft.fix(scan.smallest < 0 ? "fix_negative" : "fix_rows");
 }
 
-void describe_integers(Draft& draft, const record::ValueScan& scan, bool has_ignored) {
+// {element} is the first bad one, by the name and shape that the program has for its tensor if those are known.
+void name_element(Draft& draft, const BadData& data, const std::string& usual_name) {
+    const ValueSource source = data.source != nullptr ? *data.source : ValueSource();
+    const std::string position = source.position.empty() ? std::to_string(data.scan.first_position)
+                                                         : fmt::format("{}", fmt::join(source.position, ", "));
+    draft.fact("element", fmt::format("{}[{}]", source.name.empty() ? usual_name : source.name, position));
+}
+
+void describe_integers(Draft& draft, const BadData& data, bool has_ignored) {
+    const record::ValueScan& scan = data.scan;
     const std::string cause = draft.finding().cause;
     draft.fact("value", scan.first_value).set("lowest", scan.lowest);
     draft.set("needed", scan.largest < INT64_MAX ? scan.largest + 1 : scan.largest);
-    draft.set("tensor", cause == general_index_cause && scan.operand != 0 ? fmt::format("index{}", scan.operand + 1)
-                                                                          : draft.sentence("tensor"));
+    name_element(draft, data,
+                 cause == general_index_cause && scan.operand != 0 ? fmt::format("index{}", scan.operand + 1)
+                                                                   : draft.sentence("tensor"));
     draft.summary("summary_value").evidence(scan.examined < scan.count ? "values_in_part" : "values");
     if (cause == "label-out-of-range") {
-        suggest_for_labels(draft, scan, has_ignored);
+        suggest_for_labels(draft, data, has_ignored);
     } else if (cause == "embedding-index-out-of-range") {
-        suggest_for_ids(draft, scan);
+        suggest_for_ids(draft, data);
     } else {
+        if (draft.finding().origin.sample) suggest_mending_stray(draft, data);  // else the program may have computed it
         if (counts_from_one(scan)) draft.fix("fix_from_one");
         draft.fix("fix_limit");
     }
+    const bool is_only_sample = scan.bad_count == 1 && draft.finding().origin.sample && !are_positions(scan);
+    if (is_only_sample && !is_stray(data)) draft.fix("when.or_mend_sample");
 }
 
-void describe_reals(Draft& draft, const record::ValueScan& scan) {
+void describe_reals(Draft& draft, const BadData& data) {
+    const record::ValueScan& scan = data.scan;
     const auto value = std::bit_cast<double>(scan.first_value);
     const bool is_target = scan.operand == 1;
     draft.fact("bad_number", std::isnan(value) ? "NaN" : fmt::format("{:.7g}", value))
         .fact("nan_count", scan.nan_count);
     draft.fact("tensor", is_target ? "target" : "input").summary("summary_value");
+    name_element(draft, data, is_target ? "target" : draft.sentence("tensor"));
     draft.evidence(scan.examined < scan.count ? "reals_in_part" : "reals");
+    if (draft.finding().origin.sample) suggest_mending_stray(draft, data);
     if (scan.nan_count != 0) {
         draft.fix("fix_nan");
     } else {
@@ -97,15 +144,20 @@ void set_limit(Draft& draft, std::int64_t limit) {
 }
 
 // Says which value broke a kernel's check, and recognises the usual stories behind it.
-void describe_scan(Draft& draft, const record::ValueScan& scan) {
+void describe_scan(Draft& draft, const Launch& launch, const Evidence& evidence) {
+    const record::ValueScan& scan = *launch.scan;
+    // Earlier launches prove nothing if the kernel has no check.
+    const BadData data{scan, source_of_values(evidence.companion, launch, draft.sentence("tensor")),
+                       evidence.fault->status.code == status::device_assert ? scan.earlier_checks : 0};
+    say_when(draft, evidence.companion, launch, data.source, data.passed);
     draft.fact("position", scan.first_position).fact("bad_count", scan.bad_count).fact("count", scan.count);
     draft.set("examined", scan.examined).set("lie", scan.bad_count == 1 ? "lies" : "lie");
     if (scan.is_real != 0) {
-        describe_reals(draft, scan);
+        describe_reals(draft, data);
         return;
     }
     set_limit(draft, scan.limit);
-    describe_integers(draft, scan, !contains(draft.finding().origin.kernel, "scatter"));
+    describe_integers(draft, data, !contains(draft.finding().origin.kernel, "scatter"));
 }
 
 struct Verdict {
@@ -167,7 +219,7 @@ void describe_values(Draft& draft, const Culprit& culprit, const Evidence& evide
     const bool is_about_integers = bad_values == BadValues::integers;
     const record::ValueScan* scan = trusted_scan(culprit);
     if (scan != nullptr && bad_values == (scan->is_real != 0 ? BadValues::reals : BadValues::integers)) {
-        describe_scan(draft, *scan);
+        describe_scan(draft, *culprit.candidates().front().launch, evidence);
         return;
     }
     const auto& candidates = culprit.candidates();

@@ -5,6 +5,7 @@
 
 #include "analyzers/common/draft.hpp"
 #include "analyzers/common/gpus.hpp"
+#include "analyzers/memory/holders.hpp"
 #include "analyzers/memory/verdict.hpp"
 #include "names/statuses.hpp"
 #include "names/symbols.hpp"
@@ -58,7 +59,18 @@ Budget budget_of(const Evidence& evidence, const FailedCall& call, std::uint64_t
     return budget;
 }
 
-void describe_room(Draft& draft, const FailedCall& call) {
+// Null unless it is of this call's GPU.
+const MemoryCensus* census_after(const Evidence& evidence, const FailedCall& call) {
+    const std::optional<MemoryCensus>& census = evidence.companion.census;
+    return census && census->device == call.device && whole_of(*census) != 0 ? &*census : nullptr;
+}
+
+// Else the allocator keeps much unused, or another library has the memory.
+bool tells_most(const MemoryCensus* census, const FailedCall& call) {
+    return census != nullptr && call.holdings && whole_of(*census) >= call.holdings->bytes / 2;
+}
+
+void describe_room(Draft& draft, const FailedCall& call, const MemoryCensus* census) {
     draft.bytes("free", call.free_bytes).bytes("total", call.total_bytes).evidence("memory.room");
     if (!call.holdings) return;
     std::vector<std::string> rows;
@@ -70,7 +82,10 @@ void describe_room(Draft& draft, const FailedCall& call) {
     draft.fact("held_bytes", call.holdings->bytes)
         .set("held", (call.holdings->is_complete ? "" : "at least ") + byte_size(call.holdings->bytes));
     if (!rows.empty()) draft.fact("held_by_site", rows);
-    draft.set("rows", join(rows, "\n")).evidence(rows.empty() ? "memory.held_nothing" : "memory.held");
+    // The lines at which PyTorch's allocator happened to ask for more say less than the holders do.
+    if (!tells_most(census, call))
+        draft.set("rows", join(rows, "\n")).evidence(rows.empty() ? "memory.held_nothing" : "memory.held");
+    if (census != nullptr) describe_holders(draft, *census);
 }
 
 void describe_neighbours(Draft& draft, const std::vector<GpuProcess>& others) {
@@ -104,17 +119,20 @@ bool would_have_fitted(const FailedCall& call, std::optional<std::uint64_t> requ
     return request && call.free_bytes > little_room && *request < call.free_bytes - little_room;
 }
 
-Finding describe_refusal(const Process& process, const FailedCall& call, std::uint64_t request) {
+Finding describe_refusal(const Evidence& evidence, const FailedCall& call, std::uint64_t request) {
+    const Process& process = evidence.process;
     Draft draft("out-of-memory", Confidence::likely, call);
     draft.fact("requested_bytes", request).set("request", byte_size(request));
-    describe_room(draft.set("device", std::max(call.device, 0)).summary("summary_refused"), call);
+    describe_room(draft.set("device", std::max(call.device, 0)).summary("summary_refused"), call,
+                  census_after(evidence, call));
     const std::string& layer = process.layer_ahead.empty() ? process.layer_beneath : process.layer_ahead;
     if (layer.empty()) return draft.fix("fix_limit").finding();
     draft.fact("layer", layer).set("layer", file_name(layer));
     return draft.evidence("layer").fix("fix_quota").finding();
 }
 
-void suggest_making_room(Draft& draft, const FailedCall& call, std::uint64_t request) {
+void suggest_making_room(Draft& draft, const FailedCall& call, std::uint64_t request, const MemoryCensus* census) {
+    if (tells_most(census, call) && request <= call.total_bytes && suggest_for_holders(draft, *census)) return;
     if (request > INT64_MAX) {
         draft.fix("fix_negative");
     } else if (call.total_bytes == 0) {
@@ -139,7 +157,7 @@ std::optional<Finding> analyze_memory(const Evidence& evidence, const FailedCall
     if (!is_proved && (!hints_at_memory || !is_nearly_full)) return std::nullopt;
 
     const auto request = requested_bytes(call);
-    if (would_have_fitted(call, request)) return describe_refusal(evidence.process, call, *request);
+    if (would_have_fitted(call, request)) return describe_refusal(evidence, call, *request);
     const std::vector<GpuProcess> others = neighbours(evidence, call);
     const Budget budget = budget_of(evidence, call, bytes_held_by(others));
     MemoryVerdict verdict = judge_memory(budget).front();
@@ -149,17 +167,19 @@ std::optional<Finding> analyze_memory(const Evidence& evidence, const FailedCall
     Draft draft(verdict.cause(), is_proved ? verdict.confidence : Confidence::likely, call);
     if (request && *request <= INT64_MAX) draft.fact("requested_bytes", *request);
     draft.set("request", byte_size(request.value_or(0))).set("device", std::max(call.device, 0));
+    const MemoryCensus* census = census_after(evidence, call);
     if (verdict.shortage == Shortage::fragmented) {
+        if (census != nullptr) suggest_ending_growth(draft, *census);
         describe_fragments(draft, budget, evidence.process);
     } else {
         draft.summary(request ? "summary_request" : "summary");
     }
-    if (is_measured) describe_room(draft, call);
+    if (is_measured) describe_room(draft, call, census);
     if (!others.empty()) describe_neighbours(draft, others);
     if (is_measured && hints_at_memory) draft.evidence("memory.no_earlier_fault");
     if (verdict.shortage == Shortage::elsewhere)
         draft.fix(others.empty() || others.front().has_foreign_id ? "fix" : "fix_process");
-    if (verdict.shortage == Shortage::plain) suggest_making_room(draft, call, request.value_or(0));
+    if (verdict.shortage == Shortage::plain) suggest_making_room(draft, call, request.value_or(0), census);
     return draft.finding();
 }
 

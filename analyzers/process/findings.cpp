@@ -9,6 +9,7 @@
 #include "analyzers/common/draft.hpp"
 #include "analyzers/common/status_only.hpp"
 #include "analyzers/data/assertions.hpp"
+#include "analyzers/data/when.hpp"
 #include "analyzers/device/device.hpp"
 #include "analyzers/driver/driver.hpp"
 #include "analyzers/hardware/hardware.hpp"
@@ -86,6 +87,7 @@ std::vector<Finding> analyze_process(const Evidence& evidence) {
     }
     if (!evidence.fault) add_cause_of_exit(findings, evidence);
     for (Finding& finding : findings) {
+        add_batch(finding, evidence);
         const std::optional<Frame>& user = finding.origin.site.user;
         if (user && user->file.empty()) finding.fixes.push_back(sentence("compile_with_lines"));
     }

@@ -70,6 +70,8 @@ def attempt(action: Callable[..., Any], *arguments: Any) -> Any:
 
 def visit() -> None:
     attempt(lambda: load("ending").watch())
+    if "torch" in sys.modules:
+        attempt(lambda: load("pytorch").watch())
 
 
 modules["shim"] = new_module("shim", channel)  # noqa: F821
