@@ -57,7 +57,7 @@ constinit LibcFunction<int(int, char*, std::size_t)> real_ttyname_r("ttyname_r")
 [[gnu::constructor]] void read_link() {
     const KeepErrno keep_errno;
     const char* words = getenv(relay_link::variable);
-    // NOLINTNEXTLINE(cert-err34-c): a wrong number matches no descriptor
+    // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): a wrong number matches no descriptor
     if (words == nullptr || sscanf(words, "%31s %llu %llu %lld %63s %63s", relay.socket.data(), &relay.device,
                                    &relay.inode, &relay.stamp, relay.stand_in.data(), relay.terminal.data()) < 4)
         relay = {};

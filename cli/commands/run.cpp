@@ -84,8 +84,9 @@ void account_for_lost_output(int error, int& wait_status) {
     if (error == 0) return;
     if (error != EPIPE) say("some of the command's output could not be written: " + error_text(error));
     if (wait_status != 0) return;
-    const int signal = error == EPIPE ? SIGPIPE : error == EFBIG ? SIGXFSZ : 0;
-    wait_status = signal != 0 ? W_EXITCODE(0, signal) : W_EXITCODE(EXIT_FAILURE, 0);
+    wait_status = W_EXITCODE(EXIT_FAILURE, 0);
+    if (error == EPIPE) wait_status = W_EXITCODE(0, SIGPIPE);
+    if (error == EFBIG) wait_status = W_EXITCODE(0, SIGXFSZ);
 }
 
 Outcome supervise(const RunOptions& options, const ReportFolder& folder, const Run& run,

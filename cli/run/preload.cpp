@@ -45,7 +45,7 @@ std::string library_path_with(const std::string& folder) {
 // The shim gives ASan the same option, but a program's own __asan_default_options() would hide that. The user's options
 // come later, so they win.
 std::string asan_options() {
-    const std::string existing = variable("ASAN_OPTIONS");
+    std::string existing = variable("ASAN_OPTIONS");
     if (contains(existing, asan_any_order)) return existing;
     return existing.empty() ? asan_any_order : asan_any_order + (":" + existing);
 }

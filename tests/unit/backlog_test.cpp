@@ -30,7 +30,7 @@ void add(auto& ring, std::string_view text) {
 // Checks that each piece is what stood at its place in the text, and gives them all.
 std::string kept_of(const std::string& text) {
     Backlog backlog;
-    std::minstd_rand random(1);
+    std::minstd_rand random(1);  // NOLINT(bugprone-random-generator-seed): a test repeats
     for (std::size_t at = 0, size = 0; at < text.size(); at += size) {
         size = random() % Backlog::room_size;
         add(backlog, std::string_view(text).substr(at, size));

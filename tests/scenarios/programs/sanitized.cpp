@@ -21,6 +21,6 @@ int main(int count, char** arguments) {
     use_memory();
     other.join();
     if (std::strcmp(arguments[1], "ordinal") == 0) return cudaSetDevice(9) != cudaSuccess ? 3 : 0;  // <- ordinal
-    if (std::strcmp(arguments[1], "overflow") == 0) (new char[1])[count] = 0;
+    if (std::strcmp(arguments[1], "overflow") == 0) (new char[1])[count] = 0;  // NOLINT: the mistake
     std::puts("done");
 }
