@@ -19,10 +19,12 @@
 #include "devices/devices.hpp"
 #include "failures/failures.hpp"
 #include "failures/loader_failures.hpp"
+#include "failures/sequel.hpp"
 #include "hooks/bindings.hpp"
 #include "launches/launches.hpp"
 #include "loader/libc.hpp"
 #include "process/ending.hpp"
+#include "process/living_on.hpp"
 #include "process/opening.hpp"
 #include "stacks/native_stack.hpp"
 #include "streams/capture_gate.hpp"
@@ -42,6 +44,17 @@ Word status_without_target(const Function& function) {
 // Programs register their kernels at start, whether or not they will use a GPU.
 bool is_set_up_only(const Route& route) { return !route.returns_status; }
 
+[[gnu::cold, gnu::noinline]] void after_failure(const Call& call, Word binding) {
+    if (record_failure(call)) set_reports_success(binding, true);
+}
+
+[[gnu::cold, gnu::noinline]] void after_awaited_success(const Call& call, Word binding) {
+    const Word failures = load(the_record().header.failure_count);
+    if (note_success(call.function().name(), std::array{call.argument(0), call.argument(1)})) return;
+    set_reports_success(binding, false);
+    if (load(the_record().header.failure_count) != failures) set_reports_success(binding, true);  // another thread's
+}
+
 void start_afresh_in_child() {
     begin_next_generation();
     reset_record_after_fork();
@@ -55,6 +68,7 @@ void start_afresh_in_child() {
     reset_failures_after_fork();
     reset_ending_after_fork();
     reset_companion_after_fork();
+    reset_living_on_after_fork();
 }
 
 void on_program_exit(int code, void*) {
@@ -94,14 +108,18 @@ extern "C" Word cudiag_dispatch(const Frame* frame) {
     } else {
         call.forward();
     }
-    if (route.returns_status && call.status() != 0) record_failure(call);
+    if (route.returns_status && call.status() != 0) {
+        after_failure(call, frame->binding);
+    } else if (reports_success(frame->binding) && recording) {
+        after_awaited_success(call, frame->binding);
+    }
     return call.finish();
 }
 
 extern "C" Word cudiag_direct_call_failed(const Frame* frame, Word result) {
     Call call(*frame, route_of(frame->binding), target_of(frame->binding, frame->return_address));
     call.set_result(result);
-    record_failure(call);
+    after_failure(call, frame->binding);
     return call.finish();
 }
 

@@ -1,5 +1,6 @@
 #include "analyzers/diagnosis/diagnose.hpp"
 
+#include <algorithm>
 #include <span>
 
 #include "analyzers/checkup/checkup.hpp"
@@ -27,9 +28,10 @@ Report report_on_text(const Evidence& evidence) {
     Report report{.findings = analyze_output(evidence), .notes = evidence.gaps};
     if (!evidence.output->is_given_log) {
         if (!report.findings.empty()) keep_likeliest(report.findings);
-    } else if (evidence.output->messages_were_dropped) {
-        report.notes.insert(report.notes.begin(), sentence("log.dropped"));
+        return report;
     }
+    if (evidence.output->messages_were_dropped) report.notes.insert(report.notes.begin(), sentence("log.dropped"));
+    std::ranges::move(notes_on_survived_errors(*evidence.output), std::back_inserter(report.notes));
     return report;
 }
 

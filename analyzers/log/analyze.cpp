@@ -25,8 +25,15 @@ bool is_failure(const Sign& sign) { return sign.meaning.role <= Role::wrapper; }
 
 bool is_same_line(const Message& one, const Message& other) { return one.line == other.line && one.file == other.file; }
 
-bool may_be_same_process(const Message& one, const Message& other) {
-    return !one.rank || !other.rank || one.rank == other.rank;
+std::string kind_of(const Sign& sign) {
+    return sign.message->status ? catalogue_name(*sign.message->status) : sign.cause();
+}
+
+Story whole_story(const Output& output) {
+    std::vector<const Message*> all;
+    all.reserve(output.messages.size());
+    for (const Message& message : output.messages) all.push_back(&message);
+    return {std::move(all), output};
 }
 
 std::string kernel_of(const Message& message) {
@@ -125,8 +132,8 @@ void list_consequences(Finding& finding, const Sign& fault, const Story& story) 
         // An error of another kind before the fault was survived, or has a cause of its own.
         const bool is_apart = message.position < fault.message->position && sign.meaning.role == Role::error &&
                               !surfaces_late(sign) && surfaces_late(fault) &&
-                              may_be_same_process(message, *fault.message);
-        const std::string kind = message.status ? catalogue_name(*message.status) : sign.cause();
+                              may_be_same_process(message.rank, fault.message->rank);
+        const std::string kind = kind_of(sign);
         if (std::ranges::any_of(listed, is_there) || !kinds.insert(kind).second) continue;
         listed.push_back(&message);
         if (is_there(fault.message) && (!message.status || message.call.empty())) continue;  // it is quoted
@@ -170,6 +177,10 @@ std::vector<Finding> explain(const Sign& fault, const Story& story, const Eviden
     // Both steps are to run the program under cudiag.
     if (output.is_given_log && (is_open || surfaces_late(fault)))
         first.fixes.push_back(sentence(is_open ? "log.decide" : "log.find_line"));
+    if (fault.may_have_been_survived) {
+        first.confidence = Confidence::possible;
+        first.evidence.push_back(sentence("blame.progress_follows"));
+    }
     add_facts(first, *fault.message);
     name_rank(first, fault, story, output.ranks);
     place(first, fault, story);
@@ -205,15 +216,22 @@ std::vector<Finding> candidates_of(const Meaning& meaning, const Values& values)
     return findings;
 }
 
+std::vector<std::string> notes_on_survived_errors(const Output& output) {
+    constexpr std::size_t most_notes = 3;
+    std::vector<std::string> notes;
+    std::set<std::string> causes;
+    for (const Sign& sign : whole_story(output).survived) {
+        if (notes.size() < most_notes && causes.insert(sign.cause()).second)
+            notes.push_back(sentence("blame.survived", {{"line", line_of(*sign.message)}, {"kind", kind_of(sign)}}));
+    }
+    return notes;
+}
+
 std::vector<Finding> analyze_output(const Evidence& evidence) {
     const Output& output = *evidence.output;
-    std::vector<const Message*> all;
     std::map<std::string, std::vector<const Message*>> by_file;
-    for (const Message& message : output.messages) {
-        all.push_back(&message);
-        by_file[message.file].push_back(&message);
-    }
-    const Story whole(all);
+    for (const Message& message : output.messages) by_file[message.file].push_back(&message);
+    const Story whole = whole_story(output);
     const Sign* fault = first_fault(whole, output.is_given_log);
     std::vector<Finding> findings = fault != nullptr ? explain(*fault, whole, evidence) : std::vector<Finding>();
     const std::optional<Sign> printed = output.is_given_log ? overruling_diagnosis(whole, findings) : std::nullopt;
@@ -226,7 +244,7 @@ std::vector<Finding> analyze_output(const Evidence& evidence) {
     // Files are taken as one job's, but an error that the fault cannot account for is a problem of its own.
     for (const auto& [file, messages] : by_file) {
         if (file == fault->message->file) continue;
-        const Story story(messages);
+        const Story story(messages, output);
         const Sign* own = first_fault(story, output.is_given_log);
         if (own == nullptr || own->meaning.role != Role::error) continue;
         const bool follows = accounts_for(*fault, *own) && (surfaces_late(*own) || !surfaces_late(*fault));

@@ -41,14 +41,6 @@ const Sign* first_with(const Story& story, Role role) {
     return found != story.signs.end() ? &*found : nullptr;
 }
 
-// The program got past all that CUDA did, and then failed for a reason of its own.
-bool ended_otherwise(const Story& story) {
-    std::uint64_t last_sign = 0;
-    for (const Sign& sign : story.signs) last_sign = std::max(last_sign, sign.message->last_position);
-    return std::ranges::any_of(foreign_exceptions(story),
-                               [&](const Message* exception) { return exception->last_position > last_sign; });
-}
-
 constexpr std::size_t most_ranks_listed = 8;
 
 std::optional<std::int64_t> value_of(const Message& message, const std::string& name) {
@@ -142,19 +134,6 @@ Member speaker_of(const Message& message, const std::vector<Member>& counted) {
 bool accounts_for(const Sign& sign, const Sign& other) {
     if (explains(sign, other) != explains(other, sign)) return explains(sign, other);
     return is_more_precise(sign, other);
-}
-
-std::vector<const Message*> foreign_exceptions(const Story& story) {
-    std::vector<const Message*> exceptions;
-    for (const Message* message : story.messages) {
-        const auto is_its_text = [&](const Sign& sign) {
-            return sign.message->file == message->file && sign.message->line == message->line &&
-                   sign.message->position >= message->position;
-        };
-        if (message->rule->meaning.role == Role::exception && std::ranges::none_of(story.signs, is_its_text))
-            exceptions.push_back(message);
-    }
-    return exceptions;
 }
 
 const Sign* first_fault(const Story& story, bool is_given_log) {

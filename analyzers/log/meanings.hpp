@@ -14,6 +14,7 @@ namespace cudiag {
 struct Sign {
     const Message* message;
     Meaning meaning;
+    bool may_have_been_survived = false;
 
     const std::string& cause() const { return meaning.causes.front(); }
 };

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "analyzers/architectures/build.hpp"
+#include "analyzers/blame/calls.hpp"
 #include "analyzers/calls/calls.hpp"
 #include "analyzers/collectives/collectives.hpp"
 #include "analyzers/common/draft.hpp"
@@ -17,7 +18,8 @@
 #include "analyzers/libraries/libraries.hpp"
 #include "analyzers/log/analyze.hpp"
 #include "analyzers/memory/memory.hpp"
-#include "analyzers/process/relevance.hpp"
+#include "analyzers/process/null_pointers.hpp"
+#include "names/symbols.hpp"
 #include "support/text/text.hpp"
 
 namespace cudiag {
@@ -31,20 +33,70 @@ void add_once(std::vector<Finding>& findings, Finding finding) {
     if (std::ranges::none_of(findings, is_same)) findings.push_back(std::move(finding));
 }
 
-void say_that_it_never_ran(Finding& finding, const FailedCall& call, const Process& process) {
-    Draft words(finding.cause, finding.confidence, call);
-    const bool went_unnoticed = process.ending == record::Ending::exited && process.ending_code == 0;
-    words.set("times",
-              call.count > 1 ? " (" + counted(static_cast<std::int64_t>(call.count), "launch", "launches") + ")" : "");
-    finding.evidence.push_back(words.sentence(went_unnoticed ? "never_ran_unnoticed" : "never_ran"));
-    if (went_unnoticed && process.python_version.empty()) finding.fixes.push_back(words.sentence("check_launches"));
-    finding.facts["never_ran"] = true;
+std::string name_of_work(const FailedCall& call) {
+    if (call.is_launch) return call.kernel.name.empty() ? "a kernel" : "`" + call.kernel.name + "`";
+    if (!is_copy(call.function)) return call.function;
+    return sentence(contains(call.function, "Memset") ? "blame.fill" : "blame.copy");
 }
 
-void add_cause_of_exit(std::vector<Finding>& findings, const Evidence& evidence) {
+void say_that_it_never_ran(Finding& finding, const BlamedCall& blamed, const Process& process) {
+    const FailedCall& call = *blamed.call;
+    finding.facts["never_ran"] = true;
+    const bool is_the_end = blamed.verdict == Verdict::cause || !call.sequel.work_followed;
+    const bool went_unnoticed = process.ending == record::Ending::exited && process.ending_code == 0;
+    if (!call.is_launch && is_the_end && !went_unnoticed) return;  // the refusal says it all
+    const auto count = static_cast<std::int64_t>(call.count);
+    const std::string times = call.is_launch ? counted(count, "launch", "launches") : counted(count, "call");
+    const Values values{
+        {"work", name_of_work(call)}, {"times", count > 1 ? " (" + times + ")" : ""}, {"call", call.function}};
+    finding.evidence.push_back(sentence(went_unnoticed ? "blame.never_ran_unnoticed" : "blame.never_ran", values));
+    if ((went_unnoticed || !is_the_end) && !call.sequel.check && process.python_version.empty())
+        finding.fixes.push_back(sentence(call.is_launch ? "blame.check_launches" : "blame.check_status", values));
+}
+
+void say_how_it_surfaced(Finding& finding, const FailedCall& call) {
+    const Site& check = *call.sequel.check;
+    finding.evidence.push_back(sentence("blame.returned_late", {{"check", place_of(check)}}));
+    finding.consequences.push_back({"cudaGetLastError", call.status, check.user, "", sentence("blame.check_repeats")});
+}
+
+Finding blame_allocation(const Evidence& evidence, const NullUse& use, const Finding& effect) {
+    Finding finding = analyze_call(evidence, *use.allocation);
+    add_null_use(finding, use, effect);
+    return finding;
+}
+
+Finding analyze_fault(const Evidence& evidence) {
+    const Fault& fault = *evidence.fault;
+    const bool is_assertion = fault.status.code == status::device_assert;
+    Finding finding =
+        weigh_hardware(evidence, is_assertion ? analyze_assertion(evidence) : analyze_kernel_fault(evidence));
+    // A freed or foreign pointer is a better explanation than a null one, which a kernel may expect.
+    if (const auto use = finding.cause == "illegal-address" ? null_use_behind_fault(evidence) : std::nullopt)
+        finding = blame_allocation(evidence, *use, finding);
+    if (evidence.process.lives_on)
+        finding.evidence.push_back(sentence(fault.work_followed ? "blame.lives_on_elsewhere" : "blame.lives_on"));
+    return finding;
+}
+
+Finding analyze_blamed(const Evidence& evidence, const BlamedCall& blamed) {
+    const FailedCall& call = *blamed.call;
+    Finding finding = analyze_call(evidence, call);
+    if (const auto use = null_use_in(evidence, call)) return blame_allocation(evidence, *use, finding);
+    if (never_ran(call)) say_that_it_never_ran(finding, blamed, evidence.process);
+    if (call.sequel.was_returned_late && call.sequel.check) say_how_it_surfaced(finding, call);
+    if (blamed.verdict == Verdict::possible) {
+        finding.confidence = Confidence::possible;
+        finding.evidence.push_back(sentence("blame.cleared"));
+    }
+    return finding;
+}
+
+// A program ends once, so this is one finding: the likeliest that can be explained.
+std::optional<Finding> cause_of_end(const Evidence& evidence, const std::vector<BlamedCall>& candidates) {
     std::optional<Finding> chosen;
-    for (const FailedCall* call : possible_causes_of_exit(evidence)) {
-        Finding finding = analyze_call(evidence, *call);
+    for (const BlamedCall& blamed : candidates) {
+        Finding finding = analyze_blamed(evidence, blamed);
         const bool is_explained = finding.cause != "unknown";
         if (!chosen || is_explained) chosen = std::move(finding);
         if (is_explained) break;
@@ -58,7 +110,12 @@ void add_cause_of_exit(std::vector<Finding>& findings, const Evidence& evidence)
             chosen->consequences = recorded.consequences;
         }
     }
-    if (chosen) add_once(findings, std::move(*chosen));
+    return chosen;
+}
+
+std::vector<BlamedCall> those_with(std::vector<BlamedCall> blamed, bool (*is_wanted)(const BlamedCall&)) {
+    std::erase_if(blamed, std::not_fn(is_wanted));
+    return blamed;
 }
 
 }  // namespace
@@ -74,18 +131,16 @@ Finding analyze_call(const Evidence& evidence, const FailedCall& call) {
 
 std::vector<Finding> analyze_process(const Evidence& evidence) {
     std::vector<Finding> findings;
-    if (evidence.fault) {
-        const bool is_assertion = evidence.fault->status.code == status::device_assert;
-        findings.push_back(
-            weigh_hardware(evidence, is_assertion ? analyze_assertion(evidence) : analyze_kernel_fault(evidence)));
+    if (evidence.fault) findings.push_back(analyze_fault(evidence));
+    const std::vector<BlamedCall> blamed = blamed_calls(evidence);
+    const auto proved = those_with(blamed, [](const BlamedCall& one) { return one.verdict == Verdict::cause; });
+    if (auto finding = cause_of_end(evidence, proved)) add_once(findings, std::move(*finding));
+    for (const BlamedCall& one : blamed) {
+        if (never_ran(*one.call)) add_once(findings, analyze_blamed(evidence, one));
     }
-    for (const FailedCall& call : evidence.failures) {
-        if (!never_ran(call)) continue;
-        Finding finding = analyze_call(evidence, call);
-        say_that_it_never_ran(finding, call, evidence.process);
-        add_once(findings, std::move(finding));
-    }
-    if (!evidence.fault) add_cause_of_exit(findings, evidence);
+    const auto last = those_with(blamed, [](const BlamedCall& one) { return one.verdict > Verdict::never_done; });
+    if (auto finding = proved.empty() ? cause_of_end(evidence, last) : std::nullopt)
+        add_once(findings, std::move(*finding));
     for (Finding& finding : findings) {
         add_batch(finding, evidence);
         const std::optional<Frame>& user = finding.origin.site.user;

@@ -101,8 +101,7 @@ std::vector<std::string> exceptions_of(const Evidence& evidence, const std::vect
     const std::optional<Output>& output = evidence.output;
     if (!evidence.process.exceptions.empty() || findings.empty() || !output || !output->final_error_is_exception)
         return evidence.process.exceptions;
-    const std::string_view text = output->final_error;
-    return {std::string(trim(text.substr(text.find('\n') + 1)))};  // without the traceback's heading
+    return {std::string(trim(output->final_error))};
 }
 
 ListedProcess list_process(const Evidence& evidence, const std::vector<Finding>& findings) {

@@ -1,9 +1,9 @@
 // The diagnosis of one notebook cell. Its process lives on, so only what is new since the last cell counts.
 #include <utility>
 
+#include "analyzers/blame/calls.hpp"
 #include "analyzers/common/draft.hpp"
 #include "analyzers/log/rules.hpp"
-#include "analyzers/process/relevance.hpp"
 #include "cli/commands/command.hpp"
 #include "cli/folder/folder.hpp"
 #include "cli/folder/own_report.hpp"

@@ -72,6 +72,8 @@ void supersede_earlier_commands(const RecordView& view, const ReportFolder& fold
     supersede_earlier_runs(folder, run, ranks_in({}, placement));
 }
 
+bool lives_on = false;
+
 // What the shim starts, with its record on stdin, when there is no `cudiag run`.
 int report_record() {
     const RecordView view = read_record(STDIN_FILENO);
@@ -79,6 +81,7 @@ int report_record() {
     const bool has_succeeded = header.ending == record::Ending::exited && header.ending_code == 0;
     const bool was_stopped = header.ending == record::Ending::signalled && header.ending_code == SIGTERM;
     if (is_notebook(header.pid) && (has_succeeded || was_stopped) && !is_keeping()) return 0;
+    if (is_notebook(header.pid) && lives_on) return 1;
     const Run run = run_of(view);
     const ReportFolder folder =
         ReportFolder::for_run(run, view.text(header.working_folder), view.text(header.report_folder));
@@ -94,8 +97,14 @@ int report_record() {
                                                                                  : evidence_from(view, symbolizer);
     const bool is_running = header.ending == record::Ending::unknown;
     if (is_running) evidence.job.moment = Moment::running;
+    if (lives_on) {
+        note_that_it_lives_on(evidence);
+        announce_early(report_of(evidence), folder, run);
+        return 0;
+    }
     const std::vector<Report> reports{report_of(evidence)};
-    if (!is_running && announce(reports, folder, run)) return 0;
+    const std::set<int> shown = header.was_fault_shown != 0 ? std::set{header.pid} : std::set<int>();
+    if (!is_running && announce(reports, folder, run, shown)) return 0;
     // A library that probes its kernels has the shim ask too, and the process may be healthy.
     if (is_running ? reports.front().findings.empty() : !is_witness) return 0;
     try {
@@ -112,6 +121,9 @@ int report_record() {
 
 }  // namespace
 
-Command report_record_subcommand() { return {.name = "report-record", .run = report_record}; }
+Command report_record_subcommand() {
+    return {
+        .name = "report-record", .options = {{"--lives-on", "Show its fault now", &lives_on}}, .run = report_record};
+}
 
 }  // namespace cudiag

@@ -107,7 +107,7 @@ Outcome supervise(const RunOptions& options, const ReportFolder& folder, const R
     if (speaks) say(fmt::format("watching in {} mode", options.mode));
     relay.start();
     Symbolizer symbolizer;
-    Monitor monitor(marker, folder, run, symbolizer, stall_ms);
+    Monitor monitor(marker, folder, run, symbolizer, stall_ms, [&] { return relay.so_far(); });
     const auto on_signal = [&](int signal) {
         if (signal == SIGWINCH) follow_resize(relay, outcome.pid);
         monitor.note_signal(signal);
@@ -116,11 +116,11 @@ Outcome supervise(const RunOptions& options, const ReportFolder& folder, const R
     const bool is_passed_on = relay.finish([&] { return signals.request_to_end() != 0; });
     monitor.finish();
     marker.withdraw();
-    if (outcome.wait_status != 0 || !marker.records().empty()) outcome.output = relay.so_far();
+    monitor.records().refresh();
+    if (outcome.wait_status != 0 || !monitor.records().all().empty()) outcome.output = relay.so_far();
     bool saw_cuda = !marker.no_process_used_cuda();
     try {
-        const bool has_failed =
-            Conclusion{marker, folder, run, monitor, remote, outcome, symbolizer, options.keep}.draw();
+        const bool has_failed = Conclusion{folder, run, monitor, remote, outcome, symbolizer, options.keep}.draw();
         saw_cuda = saw_cuda || has_failed || remote.have_reported();
         if (!has_failed && outcome.wait_status != 0 && outcome.output.unread_bytes != 0 && speaks)
             say(unread_text_notice(outcome.output));

@@ -31,6 +31,31 @@ void show(const Report& report, const std::string& last_line) {
     write_all(STDERR_FILENO, "\n" + render_text(report, colour_of(STDERR_FILENO)) + "\n" + last_line + "\n");
 }
 
+std::string rows_of(const Report& report) {
+    std::string text;
+    for (const Table& table : report.tables) {
+        for (const auto& row : table.rows) text += "cudiag: " + printable(row.at(0)) + "\n";
+    }
+    return text;
+}
+
+// The line that says why not, if they could not be stored.
+std::optional<std::string> store(const std::vector<Report>& reports, const ReportFolder& folder, const Run& run) {
+    std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size is one more reason why a write fails
+    try {
+        folder.store(reports, run);
+        return std::nullopt;
+    } catch (const UserError& error) {
+        return printable(
+            fmt::format("cudiag: cannot write the report to {}: {}; choose another folder with --dir or CUDIAG_DIR",
+                        shortened(folder.path()), error.what()));
+    }
+}
+
+void keep_unclaimed(std::vector<Finding>& findings, const Marks& marks) {
+    std::erase_if(findings, [&](const Finding& finding) { return !marks.claim(identity_of(finding)); });
+}
+
 bool lacks_ranks(const Report& report) {
     return std::ranges::any_of(report.jobs, [](const ListedJob& job) {
         return std::ranges::count(job.groups, RankGroup::Kind::missing, &RankGroup::kind) > 0;
@@ -76,10 +101,7 @@ bool sum_up(const ReportFolder& folder, const Run& run) {
         show(report, pointer_to(folder));
         return true;
     }
-    std::string text = "\n";
-    for (const Table& table : report.tables) {
-        for (const auto& row : table.rows) text += "cudiag: " + printable(row.at(0)) + "\n";
-    }
+    std::string text = "\n" + rows_of(report);
     for (const NodeComparison& nodes : report.nodes) {
         if (!nodes.summary.empty()) text += "cudiag: " + printable(nodes.summary) + "\n";
         for (const std::string& line : nodes.directives) text += printable(line) + "\n";
@@ -101,30 +123,40 @@ void sum_up_if_last(const ReportFolder& folder, const Run& run) {
     }
 }
 
-bool announce(const std::vector<Report>& process_reports, const ReportFolder& folder, const Run& run) {
+void announce_early(const Report& process_report, const ReportFolder& folder, const Run& run) {
+    Report report{.findings = merge_reports({process_report}, site_advice()).findings};
+    if (const auto problem = store({process_report}, folder, run)) {
+        show(report, *problem);
+        return;
+    }
+    keep_unclaimed(report.findings, folder.marks(run));
+    if (!report.findings.empty()) show(report, pointer_to(folder));
+}
+
+bool announce(const std::vector<Report>& process_reports, const ReportFolder& folder, const Run& run,
+              const std::set<int>& shown) {
     Report report = merge_reports(process_reports, site_advice());
     if (report.findings.empty() && std::ranges::none_of(process_reports, has_news)) return false;
-    std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size is one more reason why a write fails
     const bool is_part = run.cohort || lacks_ranks(report);
     if (is_part) report.tables.clear();
-    try {
-        folder.store(process_reports, run);
-        folder.marks(run).note_end();
-    } catch (const UserError& error) {
-        show(report, printable(fmt::format(
-                         "cudiag: cannot write the report to {}: {}; choose another folder with --dir or CUDIAG_DIR",
-                         shortened(folder.path()), error.what())));
+    const bool had_findings = !report.findings.empty();
+    std::erase_if(report.findings, [&](const Finding& finding) { return shown.contains(finding.origin.pid); });
+    if (const auto problem = store(process_reports, folder, run)) {
+        if (!had_findings || !report.findings.empty()) show(report, *problem);
         return true;
     }
+    const Marks marks = folder.marks(run);
+    marks.note_end();
     if (is_part && !report.findings.empty() && std::ranges::all_of(report.findings, is_consequence)) {
         speak_for_those_who_waited(report, folder, run);
         return true;
     }
-    const Marks marks = folder.marks(run);
-    const bool had_findings = !report.findings.empty();
-    std::erase_if(report.findings, [&](const Finding& finding) { return !marks.claim(identity_of(finding)); });
+    keep_unclaimed(report.findings, marks);
     if (!had_findings || !report.findings.empty()) {
         show(report, pointer_to(folder));
+    } else if (!shown.empty()) {
+        write_all(STDERR_FILENO, "\n" + rows_of(report));
+        say("the diagnosis is above, where the GPU failed; " + pointer_to(folder));
     } else {
         int echo = 0;
         while (echo < most_echoes && !marks.claim("echo " + std::to_string(echo))) ++echo;

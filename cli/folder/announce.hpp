@@ -1,13 +1,19 @@
 // What happens when a run has ended: its findings are stored, and shown on stderr once for the whole job.
 #pragma once
 
+#include <set>
+
 #include "cli/folder/folder.hpp"
 
 namespace cudiag {
 
 // False, with nothing stored, if the reports show no failure. A folder that cannot be written costs one line,
-// never the diagnosis.
-bool announce(const std::vector<Report>& process_reports, const ReportFolder& folder, const Run& run);
+// never the diagnosis. `shown` are the processes whose reports were announced early.
+bool announce(const std::vector<Report>& process_reports, const ReportFolder& folder, const Run& run,
+              const std::set<int>& shown);
+
+// For a fault, while the run goes on.
+void announce_early(const Report& process_report, const ReportFolder& folder, const Run& run);
 
 // Shows what only all ranks together tell, unless another rank has. False if the folder holds no finding.
 bool sum_up(const ReportFolder& folder, const Run& run);

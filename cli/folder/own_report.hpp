@@ -17,6 +17,12 @@ inline Report finished(Report report) {
 // Healthy or not.
 inline Report report_of(const Evidence& evidence) { return finished(diagnose(evidence)); }
 
+inline void note_that_it_lives_on(Evidence& evidence) {
+    evidence.process.lives_on = true;
+    evidence.job.moment = Moment::running;
+    evidence.job.observed_ms = monotonic_ms();
+}
+
 // False if its process was healthy and its record whole.
 inline bool has_news(const Report& report) { return !report.findings.empty() || !report.notes.empty(); }
 

@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "analyzers/job/merge.hpp"
+#include "analyzers/log/story.hpp"
 #include "cli/folder/announce.hpp"
 #include "cli/folder/own_report.hpp"
 #include "cli/folder/rerun.hpp"
@@ -30,7 +31,7 @@ void add_ending(Process& process, int wait_status) {
     process.ending_code = exited ? WEXITSTATUS(wait_status) : WTERMSIG(wait_status);
 }
 
-Report report_on_process(const Conclusion& end, const RecordView& view, bool is_brief) {
+Evidence evidence_of_process(const Conclusion& end, const RecordView& view, bool is_brief) {
     Evidence evidence = is_brief ? brief_evidence_from(view, end.symbolizer) : evidence_from(view, end.symbolizer);
     evidence.output = end.outcome.output;
     evidence.process.command_succeeded = end.outcome.wait_status == 0;
@@ -41,7 +42,7 @@ Report report_on_process(const Conclusion& end, const RecordView& view, bool is_
         job.moment = Moment::told_to_stop;
         job.observed_ms = *told;
     }
-    return report_of(evidence);
+    return evidence;
 }
 
 // Stands for a command none of whose processes left a record.
@@ -53,7 +54,7 @@ Evidence evidence_of_command(const Conclusion& end) {
 }
 
 // The text alone can name what no record saw: a static runtime, a missing library, a framework's own check.
-void add_findings_from_output(const Conclusion& end, std::vector<Report>& reports) {
+void add_findings_from_output(const Conclusion& end, const Output& output, std::vector<Report>& reports) {
     const int status = end.outcome.wait_status;
     const bool was_stopped = WIFSIGNALED(status) && (WTERMSIG(status) == SIGINT || WTERMSIG(status) == SIGTERM);
     if (status == 0 || was_stopped || end.monitor.told_to_stop_ms() || std::ranges::any_of(reports, has_news)) return;
@@ -66,7 +67,7 @@ void add_findings_from_output(const Conclusion& end, std::vector<Report>& report
         reports.push_back(report_of(command));
         return;
     }
-    Evidence text = evidence_from(end.outcome.output);
+    Evidence text = evidence_from(output);
     text.output->is_given_log = false;
     std::vector<Finding> findings = report_of(text).findings;
     if (!findings.empty()) attribute(std::move(findings), report_of(command), reports);
@@ -111,28 +112,38 @@ void store_without_finding(const Conclusion& end, const std::vector<Report>& rep
 }
 
 struct Records {
+    Output output;  // with what the records say of its messages
     std::vector<Report> reports;
-    std::vector<fs::path> done;
+    std::vector<const HeldRecord*> done;
     std::vector<fs::path> witnesses;  // processes with no failure of their own
 };
 
 Records diagnose_records(const Conclusion& end) {
-    Records records;
-    for (const fs::path& file : end.marker.records()) {
-        const std::optional<Pulse> pulse = read_pulse(file);
+    Records records{end.outcome.output};
+    for (const auto& [report, counts_after_success] : end.monitor.early_reports()) {
+        if (counts_after_success || end.keep || end.outcome.wait_status != 0) records.reports.push_back(report);
+    }
+    for (const auto& [name, entry] : end.monitor.records().all()) {
+        const fs::path file = entry.record.path();
+        const std::optional<Pulse>& pulse = entry.pulse;
         // One that outlives the command will report for itself, but a fault should not wait for that.
-        const bool has_ended = pulse ? !pulse->is_alive : !is_in_use(file);
-        if (has_ended) records.done.push_back(file);
+        const bool has_ended = pulse ? !pulse->is_alive : !is_locked(file);
+        if (has_ended) records.done.push_back(&entry.record);
         if (!pulse || (!has_ended && !pulse->has_fault && !pulse->counts_collectives)) continue;
         try {
-            Report report = pulse->has_failures ? report_on_process(end, read_record(file), false) : Report();
+            Report report;
+            if (pulse->has_failures) {
+                const Evidence evidence = evidence_of_process(end, read_record(file), false);
+                mark_survived_messages(evidence, records.output);
+                report = report_of(evidence);
+            }
             if (has_news(report) && (has_ended || pulse->has_fault)) {
                 records.reports.push_back(std::move(report));
             } else if (pulse->is_member || end.keep) {
                 records.witnesses.push_back(file);
             }
         } catch (const UserError&) {
-            continue;  // its process has just removed it
+            continue;  // it is no record
         }
     }
     return records;
@@ -150,7 +161,7 @@ bool add_witnesses(const Conclusion& end, Records& records) {
             if (!end.keep && !is_one_of_many(view)) continue;
             has_job_failed = has_job_failed || end.folder.marks(end.run).has_failure_in(placement_of(view).job_id);
             const bool has_succeeded = view.header().ending == record::Ending::exited && view.header().ending_code == 0;
-            records.reports.push_back(report_on_process(end, view, has_succeeded && !end.keep));
+            records.reports.push_back(report_of(evidence_of_process(end, view, has_succeeded && !end.keep)));
         } catch (const UserError&) {
             continue;
         }
@@ -187,11 +198,11 @@ bool Conclusion::draw() const {
     Records records = diagnose_records(*this);
     const bool has_job_failed = add_witnesses(*this, records);
     std::vector<Report>& reports = records.reports;
-    add_findings_from_output(*this, reports);
+    add_findings_from_output(*this, records.output, reports);
     if (keep && reports.empty() && !remote.have_reported()) reports.push_back(report_of(evidence_of_command(*this)));
 
-    const bool has_failed = announce(reports, folder, run);
-    for (const fs::path& file : records.done) unlink(file.c_str());
+    const bool has_failed = announce(reports, folder, run, monitor.shown_processes());
+    for (const HeldRecord* record : records.done) record->remove_name();
     try {
         if (!has_failed) store_without_finding(*this, reports, has_job_failed);
     } catch (const UserError& error) {

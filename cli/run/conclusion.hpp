@@ -34,10 +34,9 @@ struct Outcome {
 };
 
 struct Conclusion {
-    const RunMarker& marker;
     const ReportFolder& folder;
     const Run& run;
-    const Monitor& monitor;
+    Monitor& monitor;
     const RemoteRanks& remote;
     const Outcome& outcome;
     Symbolizer& symbolizer;

@@ -13,14 +13,20 @@ namespace cudiag {
 namespace {
 
 constexpr std::int64_t longest_pause_ms = 1000;
-// A rank's script may run thousands of short programs, and each record takes room until it is read.
-constexpr std::size_t most_ended_records = 64;
+constexpr std::int64_t shortest_pause_ms = 25;
 
 }  // namespace
 
 Monitor::Monitor(const RunMarker& marker, const ReportFolder& folder, const Run& run, Symbolizer& symbolizer,
-                 std::int64_t stall_ms)
-    : marker_(marker), folder_(folder), run_(run), symbolizer_(symbolizer), stall_ms_(stall_ms) {
+                 std::int64_t stall_ms, std::function<Output()> printed_so_far)
+    : marker_(marker),
+      folder_(folder),
+      run_(run),
+      symbolizer_(symbolizer),
+      stall_ms_(stall_ms),
+      printed_so_far_(std::move(printed_so_far)),
+      records_(marker, [this](const fs::path& file) { report_early(file); }) {
+    if (marker.path().empty()) return;
     try {
         thread_ = std::thread([this] { watch(); });
     } catch (const std::system_error&) {
@@ -33,13 +39,13 @@ void Monitor::note_signal(int signal) {
     const std::lock_guard guard(lock_);
     told_to_stop_ms_ = monotonic_ms();
     was_terminated_ = was_terminated_ || signal == SIGTERM;
-    changed_.notify_one();
+    marker_.ring();
 }
 
 void Monitor::finish() {
     std::unique_lock guard(lock_);
     is_finishing_ = true;
-    changed_.notify_one();
+    marker_.ring();
     guard.unlock();
     if (thread_.joinable()) thread_.join();
 }
@@ -52,53 +58,87 @@ std::vector<fs::path> Monitor::snapshots() const {
     return files;
 }
 
+std::chrono::milliseconds Monitor::pause() const {
+    std::int64_t pause_ms = stall_ms_ > 0 ? std::min(stall_ms_ / 4 + 1, longest_pause_ms) : longest_pause_ms;
+    const auto awaits_showing = [&](const auto& one) {
+        return one.second.has_faulted && !one.second.was_fault_shown && records_.all().contains(one.first);
+    };
+    if (records_.is_one_ending() || std::ranges::any_of(watched_, awaits_showing)) pause_ms = shortest_pause_ms;
+    return std::chrono::milliseconds(pause_ms);
+}
+
 void Monitor::watch() {
-    const std::chrono::milliseconds pause(stall_ms_ > 0 ? std::min(stall_ms_ / 4 + 1, longest_pause_ms)
-                                                        : longest_pause_ms);
     for (bool has_seen_termination = false;;) {
         std::unique_lock guard(lock_);
-        changed_.wait_for(guard, pause, [&] { return is_finishing_ || was_terminated_ != has_seen_termination; });
+        if (!is_finishing_) {
+            guard.unlock();
+            marker_.wait_for_ring(pause());
+            guard.lock();
+        }
         const bool is_last_chance = std::exchange(has_seen_termination, was_terminated_) != was_terminated_;
         if (is_finishing_ && !is_last_chance) return;
         guard.unlock();
         try {
+            records_.refresh();
             if (is_last_chance) {
                 take_last_snapshots();
-                continue;
+            } else {
+                look_at_all();
             }
-            for (const fs::path& file : marker_.records()) look_at(file, watched_[file]);
-            drop_old_records();
         } catch (const std::exception&) {
-            continue;  // a record has gone, or the folder cannot be written; the end of the run says what matters
+            continue;  // the folder cannot be written; the end of the run says what matters
         }
     }
 }
 
-void Monitor::look_at(const fs::path& record_file, Watched& watched) {
-    if (watched.has_ended || watched.has_faulted) return;
-    const std::optional<Pulse> pulse = read_pulse(record_file);
-    if (!pulse) return;
-    if (!pulse->is_alive) {
-        watched.has_ended = true;
-        if (!pulse->has_failures) ended_.push_back(record_file);
+void Monitor::look_at_all() {
+    std::erase_if(watched_,
+                  [&](const auto& one) { return one.second.snapshot.empty() && !records_.all().contains(one.first); });
+    for (const auto& [name, entry] : records_.all()) {
+        if (!entry.pulse) continue;
+        look_at(entry.record.path(), *entry.pulse, watched_[name]);
+        if (monotonic_ms() >= entry.pulse->fault_due_ms) show_fault(entry.record.path(), *entry.pulse, watched_[name]);
     }
+}
+
+void Monitor::show_fault(const fs::path& record_file, const Pulse& pulse, Watched& watched) {
+    if (std::exchange(watched.was_fault_shown, true)) return;
+    Evidence evidence = evidence_from(read_record(record_file), symbolizer_);
+    evidence.output = printed_so_far_();
+    if (pulse.is_alive) note_that_it_lives_on(evidence);
+    const Report report = report_of(evidence);
+    watched.snapshot = folder_.file_of(report, run_);
+    announce_early(report, folder_, run_);
+    shown_.insert(evidence.process.pid);
+}
+
+void Monitor::report_early(const fs::path& record_file) {
+    const RecordView view = read_record(record_file);
+    Report report = report_of(evidence_from(view, symbolizer_));
+    if (has_news(report) || is_keeping())
+        early_reports_.push_back({std::move(report), view.fault() != nullptr || view.header().has_refused_launch != 0});
+}
+
+void Monitor::look_at(const fs::path& record_file, const Pulse& pulse, Watched& watched) {
+    if (watched.has_ended || watched.has_faulted) return;
+    watched.has_ended = !pulse.is_alive;
     const std::int64_t now = monotonic_ms();
     // A rank that launches kernels for ever but never joins the next collective holds the others up too.
-    const std::uint64_t progress = pulse->collectives + (pulse->counts_collectives ? 0 : pulse->launches);
+    const std::uint64_t progress = pulse.collectives + (pulse.counts_collectives ? 0 : pulse.launches);
     const bool has_progressed = std::exchange(watched.progress, progress) != progress || watched.progressed_ms == 0;
     if (has_progressed) watched.progressed_ms = now;
 
-    if (pulse->has_fault) {
+    if (pulse.has_fault) {
         watched.has_faulted = true;
-        store(record_file, watched, pulse->is_alive ? Moment::running : Moment::ended);
-    } else if (!watched.snapshot.empty() && !pulse->is_alive) {
+        store(record_file, watched, pulse.is_alive ? Moment::running : Moment::ended);
+    } else if (!watched.snapshot.empty() && !pulse.is_alive) {
         store(record_file, watched, Moment::ended);
     } else if (!watched.snapshot.empty() && has_progressed) {
         folder_.withdraw({std::exchange(watched.snapshot, {})});
-    } else if (pulse->is_member && pulse->is_alive && stall_ms_ > 0 && now - watched.progressed_ms >= stall_ms_) {
-        const bool has_moved = pulse->launches != watched.launches && now - watched.stored_ms >= stall_ms_;
+    } else if (pulse.is_member && pulse.is_alive && stall_ms_ > 0 && now - watched.progressed_ms >= stall_ms_) {
+        const bool has_moved = pulse.launches != watched.launches && now - watched.stored_ms >= stall_ms_;
         if (watched.stored_ms >= watched.progressed_ms && !has_moved) return;
-        watched.launches = pulse->launches;
+        watched.launches = pulse.launches;
         watched.stored_ms = now;
         store(record_file, watched, Moment::stalled);
         store_those_that_ended();
@@ -107,8 +147,9 @@ void Monitor::look_at(const fs::path& record_file, Watched& watched) {
 
 // The rank that the others wait for may have ended long ago.
 void Monitor::store_those_that_ended() {
-    for (auto& [file, watched] : watched_) {
-        if (watched.has_ended && watched.snapshot.empty() && is_file(file)) store(file, watched, Moment::ended);
+    for (const auto& [name, entry] : records_.all()) {
+        Watched& watched = watched_[name];
+        if (watched.has_ended && watched.snapshot.empty()) store(entry.record.path(), watched, Moment::ended);
     }
 }
 
@@ -129,11 +170,11 @@ void Monitor::store(const fs::path& record_file, Watched& watched, Moment moment
 // SIGKILL may follow within a second, so these are brief. The end of the run replaces them, if it comes.
 void Monitor::take_last_snapshots() {
     std::vector<Report> reports;
-    for (const fs::path& file : marker_.records()) {
-        const std::optional<Pulse> pulse = read_pulse(file);
-        Watched& watched = watched_[file];
+    for (const auto& [name, entry] : records_.all()) {
+        const std::optional<Pulse>& pulse = entry.pulse;
+        Watched& watched = watched_[name];
         if (!pulse || watched.has_faulted || !(pulse->is_member || pulse->has_fault)) continue;
-        const RecordView view = read_record(file);
+        const RecordView view = read_record(entry.record.path());
         if (view.fault() == nullptr && !is_one_of_many(view)) continue;
         Evidence evidence =
             pulse->has_failures ? evidence_from(view, symbolizer_) : brief_evidence_from(view, symbolizer_);
@@ -146,11 +187,6 @@ void Monitor::take_last_snapshots() {
         watched.snapshot = folder_.file_of(reports.back(), run_);
     }
     if (!reports.empty()) folder_.store(reports, run_);
-}
-
-void Monitor::drop_old_records() {
-    for (; ended_.size() > most_ended_records && !is_keeping(); ended_.pop_front()) unlink(ended_.front().c_str());
-    std::erase_if(watched_, [](const auto& entry) { return entry.second.snapshot.empty() && !is_file(entry.first); });
 }
 
 }  // namespace cudiag

@@ -45,6 +45,26 @@ constexpr bool is_copy(std::string_view work) {
            work.starts_with("cudaMemset");
 }
 
+// These repeat the status of an earlier call.
+constexpr bool is_check(std::string_view function) {
+    return function == "cudaGetLastError" || function == "cudaPeekAtLastError";
+}
+
+// A copy, a fill or one of cuBLAS's routines, turned down for an argument.
+constexpr bool is_refused_for_argument(Library library, std::string_view function, int code) {
+    if (uses_cuda_codes(library)) {
+        constexpr int pitch = 12, symbol = 13, host_pointer = 16, device_pointer = 17, direction = 21, handle = 400;
+        return is_copy(function) &&
+               (code == status::invalid_value || code == pitch || code == symbol || code == host_pointer ||
+                code == device_pointer || code == direction || code == handle);
+    }
+    constexpr int cublas_invalid_value = 7;
+    if (library == Library::cublaslt) return code == cublas_invalid_value && function == "cublasLtMatmul";
+    return library == Library::cublas && code == cublas_invalid_value && !function.starts_with("cublasGet") &&
+           (!function.starts_with("cublasSet") || function.starts_with("cublasSetMatrix") ||
+            function.starts_with("cublasSetVector"));
+}
+
 // After one of these, all work in the context fails until the process restarts.
 constexpr bool is_sticky(int code) {
     switch (code) {

@@ -59,6 +59,8 @@ struct MessageRules {
 constexpr std::string_view assertion_rule = "assertion";
 constexpr std::string_view diagnosis_rule = "diagnosis";  // one that cudiag printed
 constexpr const char* handled_clue = "handled";
+constexpr const char* going_on_clue = "going on";  // says one of the next lines
+constexpr const char* survived_clue = "survived";  // says the record of the process
 constexpr const char* warned_clue = "warned";
 constexpr const char* number_clue = "number";  // the status was given by its number alone
 

@@ -2,6 +2,7 @@
 // record_sections.hpp says how it may grow. Any other change needs a new `format_version`, and an upgrade.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -25,9 +26,14 @@ constexpr std::string_view file_prefix = "cudiag-";
 constexpr std::string_view file_suffix = ".record";
 
 // `cudiag run` holds flock() on a marker file, whose path is in this variable. Records of that run
-// are named after the marker, and a process that uses CUDA sets its first byte.
+// are named after the marker. `run` makes a record read-only once it holds it open.
 constexpr const char* marker_variable = "CUDIAG_RUN";
 constexpr std::string_view marker_suffix = ".run";
+
+struct MarkerFile {
+    std::uint32_t has_used_cuda;
+    std::uint32_t bell;  // a futex: whoever has news for `run` sets it and wakes it
+};
 
 struct Blob {  // `size` bytes follow
     std::uint32_t size;
@@ -126,6 +132,17 @@ struct CaptureInProgress {
     std::uint32_t rivals;  // other captures that it may have concerned instead
 };
 
+// What the program did after a failure's latest time.
+struct alignas(8) Sequel {
+    Site next_success;  // the first call of the same function that succeeded
+    Site check;         // the first cudaGetLastError or cudaPeekAtLastError that returned it
+    std::uint8_t place_succeeded;
+    std::uint8_t subject_succeeded;  // the same function, for the same kernel or addresses
+    std::uint8_t thread_went_on;     // to work that succeeded
+    std::uint8_t was_cleared;        // before that
+    std::uint8_t was_returned_late;  // by a check after such work, and the thread has done nothing since
+};
+
 // One failing call. Repeats from the same place share an entry, which holds the latest.
 struct Failure {
     std::uint64_t first, last;  // positions among all failures, from 1; `last` is 0 while being written
@@ -152,6 +169,7 @@ struct Failure {
     std::uint8_t is_launch;
     std::uint8_t nested;  // made by another watched call, not by the program
     std::uint8_t argument_count;
+    Sequel sequel;
 };
 
 struct Device {
@@ -192,6 +210,9 @@ struct Header {  // NOLINT(clang-analyzer-optin.performance.Padding): the counte
     std::uint32_t deadline_ms, scan_mib;
     std::uint8_t has_unknown_python;
     std::uint8_t companion_is_at_work;  // it has been called to a fault, and has not yet written its notes
+    std::uint8_t was_fault_shown;       // by the shim's own reporter, while the process lived on
+    std::uint8_t has_reported;          // for itself, at its end
+    std::int64_t fault_ms;              // by the monotonic clock
 };
 
 struct Record {
@@ -208,6 +229,17 @@ struct Record {
     std::array<Note, 6> notes;  // by Topic
     std::array<char, 6 << 20> arena;
 };
+
+// A fault is best shown at the end, below the program's own error. This is when to stop waiting for that.
+constexpr std::int64_t fault_due_ms(const Record& record) {
+    constexpr std::int64_t moment_ms = 1000;
+    constexpr std::int64_t shutdown_ms = 10'000;  // in which a launcher stops the other ranks
+    const Header& header = record.header;
+    if (header.has_fault == 0) return INT64_MAX;
+    const bool is_job_ending = record.job.is_member != 0 && header.ending != Ending::unknown;
+    const std::int64_t patience_ms = header.companion_is_at_work != 0 ? moment_ms + moment_ms / 2 : moment_ms;
+    return std::min(header.fault_ms, INT64_MAX - shutdown_ms) + (is_job_ending ? shutdown_ms : patience_ms);
+}
 
 static_assert(std::is_trivial_v<Record> && std::is_standard_layout_v<Record>);
 

@@ -11,6 +11,7 @@
 #include "driver/api.hpp"
 #include "driver/kernels.hpp"
 #include "failures/failures.hpp"
+#include "failures/sequel.hpp"
 #include "loader/loader.hpp"
 #include "process/opening.hpp"
 
@@ -18,6 +19,7 @@ namespace cudiag::shim {
 namespace {
 
 std::atomic<bool> was_started;
+thread_local const Function* awaited;
 
 // CUPTI hands over a struct of the arguments. In these, each one starts a word of its own.
 std::size_t parameter_bytes(std::string_view function) {
@@ -46,7 +48,8 @@ void on_runtime_exit(const CUpti_CallbackData& data) {
         call.facts.is_launch = true;
         attribute_to_kernel(call.facts, kernel_named(data.symbolName));
     }
-    record_enclosing_call(call, *data.correlationData);
+    if (record_enclosing_call(call, *data.correlationData) && !is_check(call.function)) awaited = function;
+    if (call.status == 0 && function == awaited && !note_success(call.function, {})) awaited = nullptr;
 }
 
 void CUPTIAPI on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId, const void* details) {

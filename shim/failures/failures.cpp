@@ -13,11 +13,13 @@
 #include "driver/api.hpp"
 #include "driver/error_text.hpp"
 #include "failures/limits.hpp"
+#include "failures/sequel.hpp"
 #include "graphs/captures.hpp"
 #include "loader/targets.hpp"
 #include "memory/allocations.hpp"
 #include "memory/host_memory.hpp"
 #include "process/ending.hpp"
+#include "process/living_on.hpp"
 #include "process/opening.hpp"
 #include "process/reporter.hpp"
 #include "process/variables.hpp"
@@ -38,7 +40,6 @@ struct LatestOnThread {
 thread_local LatestOnThread latest;
 
 SpinLock lock;
-std::atomic<bool> is_prepared;
 
 bool is_still_in_progress(const FailedCall& call) {
     return (uses_cuda_codes(call.library) && call.status == status::not_ready) ||
@@ -101,9 +102,14 @@ void describe_software(bool may_call_driver) {
     if (load(header.python_version) != 0 && running_interpreter() == nullptr) store(header.has_unknown_python, 1);
     if (const char* layer = may_call_driver ? layer_beneath() : nullptr)
         store(header.layer_beneath, failure_arena().text(layer));
-    if (is_prepared.exchange(true)) return;
     locate_reporter();
-    watch_for_fatal_signals();
+}
+
+// Python answers "there is no GPU" with a value or an exception, and healthy programs ask all the time.
+bool may_end_by_signal(const Failure& failure) {
+    if (has_finding_however_it_ends()) return true;
+    if (is_cudnn_not_supported(failure.library, failure.status)) return false;
+    return failure.site.python == 0 || load(the_record().header.device_count) > 0;
 }
 
 // The entry of the same failure at the same place, else the one that matters least.
@@ -119,8 +125,7 @@ Failure& entry_for(const Failure& failure) {
     Failure& evicted = *std::ranges::min_element(entries, {}, [&](const Failure& entry) {
         constexpr Word first_consequences = 16;
         const bool follows_fault = fault != 0 && entry.first - fault < first_consequences;
-        return std::pair(entry.last != 0 && (follows_fault || (entry.is_launch != 0 && entry.context_status == 0)),
-                         entry.last);
+        return std::pair(entry.last != 0 && (follows_fault || is_refused_work(entry)), entry.last);
     });
     evicted.first = evicted.count = 0;
     return evicted;
@@ -135,7 +140,8 @@ void publish(Failure& entry, Failure failure, Word position) {
     store(entry.last, position);
 }
 
-void store_failure(Failure failure) {
+// True if a success of the same function would tell more.
+bool store_failure(Failure failure) {
     record::Record& record = the_record();
     const std::lock_guard guard(lock);
     const Word position = increment(record.header.failure_count);
@@ -146,46 +152,53 @@ void store_failure(Failure failure) {
         record.header.launches_before_fault = load(record.header.launch_count);
         record_state_of_streams(failure.context);
         if (failure.context_status == status::illegal_address) record_host_memory(failure.device);
+        record.header.fault_ms = monotonic_milliseconds();
         publish(record.fault, failure, position);
         store(record.header.has_fault, 1);
         watch_for_termination();
     }
     publish(entry, failure, position);
     // NCCL tries all its kernels at its start, and passes over those that have no code for this GPU.
-    if ((failure.is_launch != 0 || failure.image != 0) && !is_inside_nccl()) store(record.header.has_refused_launch, 1);
+    if (is_refused_work(entry) && !is_inside_nccl()) store(record.header.has_refused_launch, 1);
     latest.first = failure.first;
     ++latest.count;
+    begin_sequel(entry);
+    return awaits_success(entry);
 }
 
 }  // namespace
 
-void record_failure(const FailedCall& call, Word known_inner) {
-    if (is_still_in_progress(call) || open_record() == nullptr) return;
+bool record_failure(const FailedCall& call, Word known_inner) {
+    if (is_still_in_progress(call) || open_record() == nullptr) return false;
     const NativeStack stack;
-    if (call.message != nullptr && stack.outer_place() != 0) return;  // a CUDA library looking for its optional parts
+    // A CUDA library looking for its optional parts.
+    if (call.message != nullptr && stack.outer_place() != 0) return false;
     Failure failure = describe(call, stack);
     failure.inner = latest.outer_place != 0 && latest.outer_place == stack.place() ? latest.first : known_inner;
     latest.outer_place = stack.outer_place();
     describe_software(call.message == nullptr);
     if (failure.context_status != 0 && !has_fault()) expect_companion();
-    store_failure(failure);
+    const bool is_success_awaited = store_failure(failure);
     call_companion_to_failure();
+    if (may_end_by_signal(failure)) watch_for_fatal_signals();
+    if (has_fault()) report_fault_if_process_lives_on();
     if (failure.library == Library::nccl) measure_shared_memory();
     if (failure.nested == 0) store_early_if_unsupervised();
     discard_driver_log();
+    return is_success_awaited;
 }
 
-void record_failure(const Call& call) {
+bool record_failure(const Call& call) {
     decltype(Failure::arguments) arguments{};
     const std::size_t count = std::min(call.argument_words(), arguments.size());
     for (std::size_t index = 0; index < count; ++index) arguments[index] = call.argument(index);
-    record_failure({call.library(), call.function().name(), call.status(), call.target(),
-                    std::span(arguments).first(count), call.facts()});
+    return record_failure({call.library(), call.function().name(), call.status(), call.target(),
+                           std::span(arguments).first(count), call.facts()});
 }
 
 Word failures_on_this_thread() { return latest.count; }
 
-void record_enclosing_call(const FailedCall& call, Word failures_at_entry) {
+bool record_enclosing_call(const FailedCall& call, Word failures_at_entry) {
     const Word inner = latest.count != failures_at_entry ? latest.first : 0;
     if (inner != 0) {
         const std::lock_guard guard(lock);
@@ -193,7 +206,7 @@ void record_enclosing_call(const FailedCall& call, Word failures_at_entry) {
             if (entry.first == inner) entry.nested = 1;
         }
     }
-    if (call.status != 0) record_failure(call, inner);
+    return call.status != 0 && record_failure(call, inner);
 }
 
 void look_past_layer_ahead() {
@@ -214,6 +227,9 @@ void look_past_layer_ahead() {
     }
 }
 
-void reset_failures_after_fork() { latest = {}; }
+void reset_failures_after_fork() {
+    latest = {};
+    reset_sequel_after_fork();
+}
 
 }  // namespace cudiag::shim

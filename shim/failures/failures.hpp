@@ -18,12 +18,13 @@ struct FailedCall {
     bool is_shims_own = false;      // then the stack says nothing about the program
 };
 
-void record_failure(const Call& call);
-void record_failure(const FailedCall& call, Word known_inner = 0);
+// These return true if note_success() should hear of the function's next successes.
+bool record_failure(const Call& call);
+bool record_failure(const FailedCall& call, Word known_inner = 0);
 
 // For a layer that sees a call begin and end without standing in its stack.
 Word failures_on_this_thread();
-void record_enclosing_call(const FailedCall& call, Word failures_at_entry);
+bool record_enclosing_call(const FailedCall& call, Word failures_at_entry);
 
 // As the process exits with a failure. If another preloaded library may have hidden why, finds out what it still can,
 // or says so.

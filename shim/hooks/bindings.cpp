@@ -40,6 +40,7 @@ struct Binding {
     Route route;
     void* target;
     bool has_route;
+    bool reports_success;
 };
 
 std::array<Binding, binding_count> bindings;
@@ -83,7 +84,7 @@ Route make_route(const Function& function, Lookup lookup) {
 void set_target(Word binding, void* target) {
     const Route& route = bindings[binding].route;
     store(bindings[binding].target, target);
-    if (route.handler != nullptr) return;
+    if (route.handler != nullptr || load(bindings[binding].reports_success)) return;
     if (route.stack_words == 0) store(cudiag_direct_targets[binding], target);
 #if defined(__x86_64__)
     constexpr Word most_pushes = 32;
@@ -93,6 +94,11 @@ void set_target(Word binding, void* target) {
     store(cudiag_stack_copiers[binding], word_of(cudiag_end_of_pushes) - pushes * push_size);
     store(cudiag_direct_targets_with_stack[binding], target);
 #endif
+}
+
+void leave_direct_path(Word binding) {
+    store(cudiag_direct_targets[binding], nullptr);
+    store(cudiag_direct_targets_with_stack[binding], nullptr);
 }
 
 [[gnu::cold, gnu::noinline]] void route_export(Word binding) {
@@ -157,13 +163,23 @@ void* target_of_hook(const void* address, const void* caller) {
     return binding < binding_count ? target_of(binding, caller) : nullptr;
 }
 
+bool reports_success(Word binding) { return load(bindings[binding].reports_success); }
+
+void set_reports_success(Word binding, bool is_wanted) {
+    store(bindings[binding].reports_success, is_wanted);
+    if (is_wanted) {
+        leave_direct_path(binding);
+    } else if (void* target = load(bindings[binding].target)) {
+        set_target(binding, target);
+    }
+}
+
 void forget_export_targets() {
     forget_frame_rules();
     increment(unload_count);
     for (Word binding = 0; binding < export_count; ++binding) {
         if (load(bindings[binding].target) == nullptr) continue;
-        store(cudiag_direct_targets[binding], nullptr);
-        store(cudiag_direct_targets_with_stack[binding], nullptr);
+        leave_direct_path(binding);
         store(bindings[binding].target, nullptr);
     }
 }

@@ -21,6 +21,10 @@ void* target_of(Word binding, const void* caller);
 // Null if `address` is no stub.
 void* target_of_hook(const void* address, const void* caller);
 
+// After a failure, the function's successes leave assembly too, until they have told what became of it.
+bool reports_success(Word binding);
+void set_reports_success(Word binding, bool is_wanted);
+
 // After a library was unloaded.
 void forget_export_targets();
 

@@ -2,17 +2,22 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 
 #include "base/settings.hpp"
+#include "process/living_on.hpp"
 #include "process/reporter.hpp"
 #include "process/rerun.hpp"
 #include "record/record_file.hpp"
+#include "record/supervisor.hpp"
 #include "record/writer.hpp"
 
 namespace cudiag::shim {
 namespace {
+
+constexpr std::array fatal_signals{SIGABRT, SIGSEGV, SIGBUS, SIGILL, SIGFPE};
 
 std::atomic<bool> has_ended;
 std::atomic<bool> was_fault_stored, was_refusal_stored;
@@ -28,12 +33,16 @@ bool is_wanted_as_witness(record::Record& record, int code) {
     return given.run_marker[0] != '\0' || folder_exists || (code != 0 && load(record.job.communicator_count) != 0);
 }
 
-void on_fatal_signal(int signal) {
-    const KeepErrno keep_errno;
-    finish_record(record::Ending::signalled, signal);
+void restore(int signal) {
     struct sigaction earlier {};
     if (signal == SIGABRT) earlier = earlier_abort_action;
     sigaction(signal, &earlier, nullptr);
+}
+
+void on_fatal_signal(int signal) {
+    const KeepErrno keep_errno;
+    finish_record(record::Ending::signalled, signal);
+    restore(signal);
     std::raise(signal);  // delivered when this handler returns
 }
 
@@ -48,10 +57,23 @@ void watch_signal(int signal) {
 
 }  // namespace
 
+bool is_refused_work(const record::Failure& entry) {
+    if (entry.last == 0 || entry.context_status != 0 || entry.sequel.place_succeeded != 0) return false;
+    return entry.is_launch != 0 || entry.image != 0 ||
+           is_refused_for_argument(entry.library, failure_arena().text_at(entry.function), entry.status);
+}
+
+bool has_finding_however_it_ends() {
+    const auto is_programs_own = [](const record::Failure& one) { return one.nested == 0 && is_refused_work(one); };
+    return has_fault() || (load(the_record().header.has_refused_launch) != 0 &&
+                           std::ranges::any_of(the_record().failures, is_programs_own));
+}
+
 void finish_record(record::Ending ending, int code) {
     record::Record* record = existing_record();
     // A vfork() child shares this memory and has another pid.
     if (record == nullptr || record->header.pid != getpid() || has_ended.exchange(true)) return;
+    call_off_report_of_fault();
     record::Header& header = record->header;
     header.ending_code = code;
     header.ending = ending;
@@ -59,11 +81,14 @@ void finish_record(record::Ending ending, int code) {
 
     const bool has_failures = load(header.failure_count) != 0;
     const bool all_were_handled = load(header.failures_before_last_work) == load(header.failure_count);
-    const bool may_have_finding = has_fault() || load(header.has_refused_launch) != 0 || code != 0;
+    const bool may_have_finding = has_finding_however_it_ends() || code != 0;
     // A worker may exit with 0 and leave its parent to print the error, which only `cudiag run` sees.
     const bool is_witness = is_wanted_as_witness(*record, code);
     const bool is_wanted = is_witness || (has_failures && (may_have_finding || !all_were_handled));
-    if (is_wanted && *record_path() != '\0' && is_supervised()) return;
+    const bool is_handed_over = is_wanted && hand_over_to_supervisor(record_path());
+    header.has_reported = static_cast<std::uint8_t>(!is_handed_over);
+    wake_supervisor();
+    if (is_handed_over) return;
     if (has_failures && may_have_finding) {
         if (!report(*record)) return;
     } else if (is_witness || (code == 0 && may_follow_a_failed_run())) {
@@ -74,7 +99,20 @@ void finish_record(record::Ending ending, int code) {
 
 void watch_for_fatal_signals() {
     if (watches_signals.exchange(true)) return;
-    for (const int signal : {SIGABRT, SIGSEGV, SIGBUS, SIGILL, SIGFPE}) watch_signal(signal);
+    for (const int signal : fatal_signals) watch_signal(signal);
+}
+
+void stop_watching_for_fatal_signals() {
+    if (!watches_signals) return;
+    const auto is_ours = [](int signal) {
+        struct sigaction action {};
+        return sigaction(signal, nullptr, &action) == 0 && action.sa_handler == on_fatal_signal;
+    };
+    if (!is_ours(SIGABRT)) return;  // a later handler may pass the signal on to ours, which must not pass it back
+    for (const int signal : fatal_signals) {
+        if (is_ours(signal)) restore(signal);
+    }
+    watches_signals = false;
 }
 
 void watch_for_termination() {

@@ -5,11 +5,16 @@
 
 namespace cudiag::shim {
 
+// A launch, a copy, a fill or a product that failed, and whose place has not succeeded since.
+bool is_refused_work(const record::Failure& entry);
+bool has_finding_however_it_ends();
+
 // Safe in a signal handler.
 void finish_record(record::Ending ending, int code);
 
-// Called once there is a failure to report; until then the program's signals are left alone.
+// Only while there is a failure that may end the program. Otherwise its signals are left alone.
 void watch_for_fatal_signals();
+void stop_watching_for_fatal_signals();
 
 // Called at a fault. The program may hang from now on, until a user or a scheduler stops it.
 void watch_for_termination();

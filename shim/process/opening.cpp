@@ -11,7 +11,7 @@
 #include "loader/targets.hpp"
 #include "process/rerun.hpp"
 #include "process/variables.hpp"
-#include "record/record_file.hpp"
+#include "record/supervisor.hpp"
 
 namespace cudiag::shim {
 namespace {
@@ -65,7 +65,7 @@ void write_contents(record::Contents& contents) {
     record_variables();
     record_job_identity();
     look_for_earlier_reports();
-    tell_supervisor_of_cuda_use();
+    wake_supervisor();
     if (settings().unknown_mode) say(FMT_COMPILE("CUDIAG_MODE must be sync, async or off; using sync"));
     publish_record();
 }

@@ -37,15 +37,19 @@ void copy_environment_without_preloads() {
     reporter_environment[count] = nullptr;
 }
 
-pid_t start_reporter(int input) {
+pid_t start_reporter(int input, const char* flag) {
     copy_environment_without_preloads();
-    const std::array<const char*, 3> arguments{reporter_path.data(), "report-record", nullptr};
+    const std::array<const char*, 4> arguments{reporter_path.data(), "report-record", flag, nullptr};
+    sigset_t alarm_only{};
+    sigemptyset(&alarm_only);
+    sigaddset(&alarm_only, SIGALRM);
     // fork() would run the program's atfork handlers, which may need locks that a crash has left held.
     // NOLINTBEGIN(*vfork, bugprone-unsafe-functions, clang-analyzer-unix.Vfork)
     const pid_t child = vfork();
     if (child == 0) {
         dup2(input, STDIN_FILENO);
         fcntl(STDIN_FILENO, F_SETFD, 0);
+        sigprocmask(SIG_UNBLOCK, &alarm_only, nullptr);
         alarm(reporter_time_limit_seconds);
         execve(arguments[0], const_cast<char* const*>(arguments.data()), reporter_environment.data());
         _exit(EXIT_FAILURE);
@@ -63,12 +67,12 @@ void send(int pipe, const record::Record& record) {
     }
 }
 
-bool run_reporter(const record::Record& record) {
+bool run_reporter(const record::Record& record, const char* flag = nullptr) {
     if (access(reporter_path.data(), X_OK) != 0) return false;
     // The file stays whole if this process is killed now. Only a record without one goes through a pipe.
     std::array<int, 2> ends{open(record_path(), O_RDONLY | O_CLOEXEC), -1};
     if (ends[0] < 0 && pipe2(ends.data(), O_CLOEXEC) != 0) return false;
-    const pid_t child = start_reporter(ends[0]);
+    const pid_t child = start_reporter(ends[0], flag);
     close(ends[0]);
     if (ends[1] >= 0) {
         if (child > 0) send(ends[1], record);
@@ -131,6 +135,11 @@ bool report(const record::Record& record) {
     const bool reported = run_reporter(record);
     if (!reported) print_raw_facts(record);
     return reported;
+}
+
+bool report_living_on(const record::Record& record) {
+    const QuietSignals quiet;
+    return run_reporter(record, "--lives-on");
 }
 
 void report_quietly(const record::Record& record) {

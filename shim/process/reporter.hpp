@@ -14,4 +14,7 @@ bool report(const record::Record& record);
 // The same, with no word if `cudiag` is not there.
 void report_quietly(const record::Record& record);
 
+// Has the fault shown now. False if it was not.
+bool report_living_on(const record::Record& record);
+
 }  // namespace cudiag::shim

@@ -5,6 +5,7 @@
 #include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <climits>
@@ -14,6 +15,7 @@
 #include "base/format.hpp"
 #include "base/settings.hpp"
 #include "base/support.hpp"
+#include "record/supervisor.hpp"
 
 namespace cudiag::shim {
 namespace {
@@ -53,6 +55,14 @@ void sweep_stale_files() {
     closedir(folder);
 }
 
+// The program may need the folder itself. One with no limit says that it has no blocks.
+bool leaves_room(int file) {
+    constexpr Word largest_share = 4;
+    struct statvfs folder {};
+    return fstatvfs(file, &folder) != 0 || folder.f_blocks == 0 ||
+           folder.f_bavail * folder.f_frsize >= largest_share * sizeof(record::Record);
+}
+
 int create_file() {
     rlimit limit{};  // passing it would raise SIGXFSZ
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < sizeof(record::Record)) return -1;
@@ -72,7 +82,7 @@ record::Record* map_record() {
     void* memory = MAP_FAILED;
     if (const int file = create_file(); file >= 0) {
         // The mapping keeps the lock after close(). Allocating now prevents SIGBUS on a full disk later.
-        if (flock(file, LOCK_EX) == 0 && posix_fallocate(file, 0, sizeof(record::Record)) == 0) {
+        if (leaves_room(file) && flock(file, LOCK_EX) == 0 && posix_fallocate(file, 0, sizeof(record::Record)) == 0) {
             memory = mmap(nullptr, sizeof(record::Record), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
         }
         close(file);
@@ -94,23 +104,6 @@ void abandon_record(record::Record* inherited) {
     // Replaced and not unmapped, in case fork() was called beneath a hook that still points into it.
     [[maybe_unused]] void* replaced =
         mmap(inherited, sizeof *inherited, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
-}
-
-bool is_supervised() {
-    const int marker = open(settings().run_marker.data(), O_RDONLY | O_CLOEXEC);
-    if (marker < 0) return false;
-    const bool held = flock(marker, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-    close(marker);
-    return held;
-}
-
-void tell_supervisor_of_cuda_use() {
-    rlimit limit{};
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur == 0) return;
-    const int marker = open(settings().run_marker.data(), O_WRONLY | O_CLOEXEC | O_NOFOLLOW);
-    if (marker < 0) return;
-    [[maybe_unused]] const auto written = write(marker, "1", 1);
-    close(marker);
 }
 
 }  // namespace cudiag::shim

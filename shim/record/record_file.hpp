@@ -15,8 +15,4 @@ void remove_record_file();
 // Lets go of the parent's record in a forked child.
 void abandon_record(record::Record* inherited);
 
-// Whether a live `cudiag run` on this machine will read the record.
-bool is_supervised();
-void tell_supervisor_of_cuda_use();
-
 }  // namespace cudiag::shim

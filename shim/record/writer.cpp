@@ -1,5 +1,7 @@
 #include "record/writer.hpp"
 
+#include <utility>
+
 #include "base/format.hpp"
 #include "base/settings.hpp"
 #include "record/record_file.hpp"
@@ -45,6 +47,8 @@ Ref intern_visible_devices(const char* value) {
 void note_work_succeeded() {
     record::Header& header = mapped->header;
     raise_to(header.failures_before_last_work, load(header.failure_count));
+    if (after_next_work != nullptr) [[unlikely]]
+        std::exchange(after_next_work, nullptr)();
 }
 
 void reset_record_after_fork() {

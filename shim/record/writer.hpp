@@ -23,6 +23,10 @@ inline bool has_fault() { return load(the_record().header.has_fault) != 0; }
 // The value of CUDA_VISIBLE_DEVICES, as Header stores it.
 Ref intern_visible_devices(const char* value);
 
+// Called once, at this thread's next work that succeeds.
+using Callback = void (*)();
+inline constinit thread_local Callback after_next_work = nullptr;
+
 void note_work_succeeded();
 void reset_record_after_fork();
 

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "sources/log/pattern.hpp"
+#include "support/text/pattern.hpp"
 
 namespace cudiag {
 namespace {
@@ -65,6 +66,13 @@ bool is_handled(const Passage& passage) {
         "|skip (?:this )?batch|reducing batch|trying (?:again|with|a smaller)|falling back|recover)"
         "|(?:retrying|skipping batch|recover from|caught and handled|recovered from).{0,80}?out of memory");
     return going_on.covers(passage);
+}
+
+bool is_followed_by_going_on(const Passage& passage) {
+    static const Pattern going_on(
+        R"(\A(?:.*\n){1,6}.{0,120}?(?i:\bskipp(?:ing|ed)\b|\bretrying\b|will retry|trying again|falling back)"
+        R"(|(?:reduc|halv|decreas)(?:ing|ed) (?:the )?batch))");
+    return going_on.is_in(passage.from_phrase());
 }
 
 bool is_in_warning(const Passage& passage) {

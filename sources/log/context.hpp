@@ -17,6 +17,9 @@ bool is_harmless(const Passage& passage);
 // The program says that it goes on.
 bool is_handled(const Passage& passage);
 
+// One of the next few lines says so, whatever it was that failed.
+bool is_followed_by_going_on(const Passage& passage);
+
 bool is_in_warning(const Passage& passage);
 
 // Which process printed a line, from the prefixes that launchers and loggers add.

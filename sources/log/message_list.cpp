@@ -8,7 +8,9 @@
 
 #include "names/statuses.hpp"
 #include "sources/log/figures.hpp"
+#include "sources/log/progress.hpp"
 #include "sources/log/traceback.hpp"
+#include "support/text/text.hpp"
 
 namespace cudiag {
 namespace {
@@ -91,6 +93,10 @@ void MessageList::start_file(std::string name) {
     shapes_.clear();
 }
 
+void MessageList::end_file(std::string_view tail, std::uint64_t end) {
+    if (!messages_.empty()) add_progress(tail, end, file_, progress_);
+}
+
 void MessageList::add(const Sighting& sighting) {
     shapes_.resize(shape_count);
     const std::uint64_t hash = shape_of(sighting);
@@ -150,7 +156,13 @@ MessageList::Outcome MessageList::read(const Sighting& sighting) {
     message->position = sighting.position;
     message->count = 0;
     describe(sighting.book, *message, around(sighting, nearby_bytes, nearby_bytes));
-    if (++ranks_of_kind_[kind] <= most_ranks_with_site) look_for_site(*message, sighting);
+    if (++ranks_of_kind_[kind] <= most_ranks_with_site) {
+        look_for_site(*message, sighting);
+        const Role role = message->rule->meaning.role;
+        if (!messages_.empty() && (role <= Role::wrapper || role == Role::exception))
+            add_progress(tail(sighting.text.substr(0, sighting.begin), context_before), sighting.position, file_,
+                         progress_);
+    }
     if (message->memory) last_figures_ = message->memory;
     by_identity_.emplace(identity, messages_.size());
     messages_.push_back(std::move(*message));
@@ -170,6 +182,7 @@ void MessageList::move_into(Output& output) {
         known->count += message.count;
     }
     output.messages = std::move(messages_);
+    output.progress = std::move(progress_);
     output.out_of_memory = last_figures_;
     output.messages_were_dropped = has_dropped_;
     *this = {};

@@ -30,6 +30,7 @@ public:
     // The work on the sightings of one step is bounded.
     void start_step() { rereadings_.clear(); }
     void add(const Sighting& sighting);
+    void end_file(std::string_view tail, std::uint64_t end);
     void move_into(Output& output);
 
 private:
@@ -58,6 +59,7 @@ private:
     std::map<const MessageRule*, std::size_t> kinds_of_rule_;
     std::vector<Shape> shapes_;
     std::vector<std::size_t> rereadings_;  // the rule of each reading in this step that told nothing new
+    std::vector<ProgressLine> progress_;
     std::optional<MemoryFigures> last_figures_;
     bool has_dropped_ = false;
 };

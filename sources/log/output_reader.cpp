@@ -1,11 +1,10 @@
 #include "sources/log/output_reader.hpp"
 
-#include <re2/re2.h>
-
 #include <algorithm>
 
 #include "names/archs.hpp"
 #include "names/versions.hpp"
+#include "sources/log/ending.hpp"
 #include "support/text/text.hpp"
 
 namespace cudiag {
@@ -16,27 +15,6 @@ constexpr std::size_t largest_text = 512 << 10;
 constexpr std::size_t scan_step = 64 << 10;
 constexpr std::size_t longest_phrase = 2 << 10;       // with the blanks of a wrapped line
 constexpr std::uint64_t most_fact_sightings = 20000;  // some logs name their GPU on every line
-constexpr std::size_t final_lines = 20;
-
-// After a Python traceback, the lines that are not its frames; else the last lines.
-void find_final_error(std::string_view ending, Output& output) {
-    static const RE2 decoration(R"((?m:^)\[rank\d+\]: ?)", RE2::Latin1);
-    std::string text(ending);
-    RE2::GlobalReplace(&text, decoration, "");
-    const std::size_t traceback = text.rfind("Traceback (most recent call last)");
-    std::vector<std::string> lines =
-        split(std::string_view(text).substr(traceback != std::string::npos ? traceback : 0), '\n');
-    if (traceback != std::string::npos) {
-        std::erase_if(lines, [](const std::string& line) { return line.starts_with(' '); });
-        // These only say that a child process failed.
-        output.final_error_is_exception =
-            lines.size() > 1 && !contains_any(lines[1], {"ChildFailedError", "ProcessExitedException",
-                                                         "CalledProcessError", "BrokenProcessPool"});
-    } else if (lines.size() > final_lines) {
-        lines.erase(lines.begin(), lines.end() - final_lines);
-    }
-    output.final_error = join(lines, "\n");
-}
 
 std::string stated(const std::vector<Message>& messages, const Setting& setting, const std::string& name) {
     return setting.stated_in.contains(name) ? messages[setting.stated_in.at(name)].values.at(name) : "";
@@ -143,6 +121,7 @@ std::uint64_t OutputReader::line_at(std::size_t offset) {
 void OutputReader::finish_file() {
     filter_.finish(text_);
     if (!text_.empty()) scan(text_.size());  // a silent program does not pay for preparing the rules
+    messages_.end_file(tail(text_, MessageList::context_before), dropped_ + text_.size());
 }
 
 void OutputReader::drop_text() {
@@ -172,7 +151,7 @@ Output OutputReader::finish() {
     messages_.move_into(output);
     output.setting = setting_in(output.messages);
     output.ranks = ranks_in(output.messages);
-    find_final_error(tail(text_, tail_size), output);
+    read_ending(tail(text_, tail_size), dropped_ + text_.size(), output);
     return output;
 }
 

@@ -161,6 +161,7 @@ std::optional<Message> recognise(const Rulebook& book, std::size_t entry, const 
     } else if (rule.meaning.role != Role::fact) {
         if (is_harmless(passage)) return std::nullopt;
         if (is_handled(passage)) message.clues[handled_clue];
+        if (rule.meaning.role <= Role::wrapper && is_followed_by_going_on(passage)) message.clues[going_on_clue];
         if (is_in_warning(passage)) message.clues[warned_clue];
     }
     message.rank = rank_in(passage.line_before());

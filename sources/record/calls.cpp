@@ -18,9 +18,15 @@ constexpr std::size_t most_examined = 64;
 constexpr std::size_t most_consequences = 6;
 constexpr std::size_t recent_launch_count = 20;
 
-// These repeat an earlier call's status.
-bool is_echo(const std::string& function) {
-    return function == "cudaGetLastError" || function == "cudaPeekAtLastError";
+// An optimiser may make several calls of one line.
+bool is_same_line(const Frame& one, const Frame& other) {
+    return one.line != 0 && one.line == other.line && one.file == other.file;
+}
+
+bool is_same_place(const Site& one, const Site& other) {
+    const auto is_alike = [](const Frame& a, const Frame& b) { return a.line == b.line && a.file == b.file; };
+    return one.python.empty() && other.python.empty() && one.user && other.user &&
+           is_same_line(*one.user, *other.user) && std::ranges::equal(one.native, other.native, is_alike);
 }
 
 class CallReader {
@@ -33,13 +39,15 @@ public:
         for (const record::Failure& failure : view_.failures()) {
             if (failure.nested != 0 || (failure.context_status != 0 && view_.fault() != nullptr)) continue;
             const bool is_new = seen.emplace(failure.thread, failure.status).second;
-            if (is_new || !is_echo(view_.text(failure.function))) calls.push_back(call(failure));
+            if (is_new || !is_check(view_.text(failure.function))) calls.push_back(call(failure));
         }
         return calls;
     }
 
     Fault fault(const record::Failure& first) {
         Fault fault{.status = status_of(Library::runtime, first.context_status), .consequences = consequences(first)};
+        fault.position = first.last;
+        fault.work_followed = first.last <= view_.header().failures_before_last_work;
         fault.pageable_is_legal = view_.data().memory.pageable_is_legal != 0;
         fault.has_all_allocations = view_.data().memory.lost_count == 0;
         // A launch can only be for the current context, but a wait may be for another GPU's stream.
@@ -156,6 +164,22 @@ private:
             call.shape = layer.shape;
     }
 
+    Sequel sequel(const record::Failure& failure, const FailedCall& call) {
+        const record::Sequel& recorded = failure.sequel;
+        Sequel sequel{.work_followed = failure.last <= view_.header().failures_before_last_work,
+                      .thread_went_on = recorded.thread_went_on != 0,
+                      .place_succeeded = recorded.place_succeeded != 0,
+                      .subject_succeeded = recorded.subject_succeeded != 0,
+                      .was_cleared = recorded.was_cleared != 0,
+                      .was_returned_late = recorded.was_returned_late != 0};
+        if (recorded.check.native != 0) sequel.check = sites_.site(recorded.check);
+        if (recorded.next_success.native == 0 || sequel.place_succeeded) return sequel;
+        const Site next = sites_.site(recorded.next_success);
+        sequel.place_succeeded = is_same_place(call.site, next);
+        sequel.line_succeeded = call.site.user && next.user && is_same_line(*call.site.user, *next.user);
+        return sequel;
+    }
+
     FailedCall call(const record::Failure& failure) {
         FailedCall call{.function = documented_name(view_.text(failure.function)),
                         .status = status_of(failure.library, failure.status),
@@ -166,8 +190,7 @@ private:
                         .visible_devices = view_.variable(failure.visible_devices),
                         .free_bytes = failure.free_bytes,
                         .total_bytes = failure.total_bytes,
-                        .is_launch = failure.is_launch != 0,
-                        .work_followed = failure.last <= view_.header().failures_before_last_work};
+                        .is_launch = failure.is_launch != 0};
         if (call.function.empty()) call.function = "a CUDA call";
         call.thread = failure.thread;
         call.limits = failure.limits;
@@ -183,6 +206,7 @@ private:
         if (call.is_launch && call.function == "cudaGetKernel") call.function = "cudaLaunchKernel";  // its first step
         if (call.is_launch && call.kernel.mangled.empty())
             call.kernel = kernel_from_symbol(kernel_of_stub(call.site.native));
+        call.sequel = sequel(failure, call);
         return call;
     }
 
@@ -191,7 +215,7 @@ private:
         std::set<std::pair<std::string, int>> seen;
         for (const record::Failure& failure : view_.failures()) {
             const std::string function = documented_name(view_.text(failure.function));
-            if (failure.nested != 0 || failure.context_status == 0 || (is_echo(function) && !calls.empty())) continue;
+            if (failure.nested != 0 || failure.context_status == 0 || (is_check(function) && !calls.empty())) continue;
             if (calls.size() < most_consequences && seen.emplace(function, failure.status).second)
                 calls.push_back(call(failure));
         }

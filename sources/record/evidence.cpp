@@ -109,7 +109,7 @@ Surroundings surroundings_of(const RecordView& view, const RecordSites& sites, c
 // The shim gives the call one argument: the newest module at that time.
 bool got_past(const RecordView& view, const FailedCall& call, const std::vector<FailedCall>& calls) {
     const auto is_later_call = [&](const FailedCall& other) { return other.position > call.position; };
-    if (call.work_followed || call.arguments.empty() || std::ranges::any_of(calls, is_later_call)) return true;
+    if (call.sequel.work_followed || call.arguments.empty() || std::ranges::any_of(calls, is_later_call)) return true;
     for (record::Ref ref = view.header().modules; ref > call.arguments.front();) {
         const auto module = view.value<record::Module>(ref);
         if (!module || module->previous >= ref) break;
@@ -133,7 +133,7 @@ void read_load_failures(const RecordView& view, const Surroundings* surroundings
         FailedCall& named = kept.emplace_back(call_of_loader(failure->message));
         named.site = call.site;
         named.position = call.position;
-        named.work_followed = got_past(view, call, evidence.failures);
+        named.sequel.work_followed = got_past(view, call, evidence.failures);
         evidence.machine.load_failures.push_back(std::move(*failure));
     }
     evidence.failures = std::move(kept);

@@ -7,14 +7,11 @@
 #include "support/system/self.hpp"
 
 namespace cudiag {
-namespace {
 
 bool is_locked(const fs::path& path) {
     const Descriptor file = open_to_read(path);
     return file.is_open() && flock(file.get(), LOCK_SH | LOCK_NB) != 0;
 }
-
-}  // namespace
 
 fs::path temporary_folder() { return variable("TMPDIR").starts_with('/') ? variable("TMPDIR") : "/tmp"; }
 
@@ -63,7 +60,11 @@ std::optional<Pulse> read_pulse(const fs::path& record_file) {
                  .is_alive = header.ending == record::Ending::unknown && is_locked(record_file),
                  .is_member = job.is_member != 0,
                  .has_failures = header.failure_count != 0,
-                 .has_fault = header.has_fault != 0};
+                 .has_fault = header.has_fault != 0,
+                 .has_refused_work = header.has_refused_launch != 0,
+                 .has_succeeded = header.ending == record::Ending::exited && header.ending_code == 0,
+                 .has_reported = header.has_reported != 0,
+                 .fault_due_ms = record::fault_due_ms(*loaded.data)};
 }
 
 RecordView read_record(int descriptor) {

@@ -13,6 +13,9 @@ fs::path temporary_folder();
 // This user's records whose name begins with `prefix`.
 std::vector<fs::path> find_records(std::string_view prefix = record::file_prefix);
 
+// Whether its process is still there.
+bool is_locked(const fs::path& path);
+
 // Whether its process, or the `cudiag run` that will read it, is still alive.
 bool is_in_use(const fs::path& record_file);
 
@@ -22,7 +25,9 @@ std::uint64_t launches_in(std::span<const record::Stream> streams);
 struct Pulse {
     std::uint64_t launches, collectives;
     bool counts_collectives;  // it uses NCCL, and not from a graph
-    bool is_alive, is_member, has_failures, has_fault;
+    bool is_alive, is_member, has_failures, has_fault, has_refused_work, has_succeeded;
+    bool has_reported;  // its process did, and left nothing for `cudiag run`
+    std::int64_t fault_due_ms;
 };
 std::optional<Pulse> read_pulse(const fs::path& record_file);
 

@@ -32,10 +32,10 @@ std::vector<std::string> causes(const Evidence& evidence) {
 }
 
 Evidence after_failure(int code, bool work_followed) {
-    return {
-        .process = {.pid = 1, .ending = record::Ending::exited, .ending_code = 1},
-        .failures = {
-            {.function = "cudaMalloc", .status = status_of(Library::runtime, code), .work_followed = work_followed}}};
+    return {.process = {.pid = 1, .ending = record::Ending::exited, .ending_code = 1},
+            .failures = {{.function = "cudaMalloc",
+                          .status = status_of(Library::runtime, code),
+                          .sequel = {.work_followed = work_followed}}}};
 }
 
 Evidence after_assertion(const std::vector<std::string>& kernels) {

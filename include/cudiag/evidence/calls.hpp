@@ -69,6 +69,18 @@ struct Capture {
 // A failure of the dynamic loader is a FailedCall of this name, with the loader's message as its detail.
 constexpr std::string_view loader_call = "dlopen";
 
+// What the program did after a call's latest failure.
+struct Sequel {
+    bool work_followed = false;      // CUDA work succeeded, on any thread
+    bool thread_went_on = false;     // and on the call's own
+    bool place_succeeded = false;    // the same call, reached in the same way
+    bool line_succeeded = false;     // the next such call came from the same line of the user's, in any way
+    bool subject_succeeded = false;  // the same function, for the same kernel or addresses
+    bool was_cleared = false;        // by cudaGetLastError, before any other work
+    bool was_returned_late = false;  // by the check of later work, and nothing was done since
+    std::optional<Site> check;       // that returned it
+};
+
 // A call that the program made. Failures of lower layers beneath it are folded in.
 struct FailedCall {
     std::string function;
@@ -92,7 +104,7 @@ struct FailedCall {
     std::optional<Capture> capture;
     std::optional<Holdings> holdings;
     std::vector<PointerArgument> pointers;  // of a copy, a fill or a free
-    bool work_followed = false;             // CUDA work succeeded after it
+    Sequel sequel;
 };
 
 // The first sticky error.
@@ -102,7 +114,9 @@ struct Fault {
     std::vector<Launch> suspects;          // work not known to have finished, oldest first
     bool pageable_is_legal = true;         // for this GPU
     bool has_all_allocations = true;
-    bool history_is_complete = true;  // else there were more suspects
+    bool history_is_complete = true;      // else there were more suspects
+    std::uint64_t position = UINT64_MAX;  // among all failures
+    bool work_followed = false;           // in another context
 };
 
 }  // namespace cudiag

@@ -56,14 +56,29 @@ struct Setting {
     std::map<std::string, std::size_t> stated_in;  // by the name of a value, the message that it was taken from
 };
 
+// A line that tells of a step, an epoch or a loss.
+struct ProgressLine {
+    std::string file;
+    std::uint64_t position = 0;
+    std::optional<int> rank;
+};
+
+// A progress bar is drawn again as its program dies, so it takes this many such lines to show that work went on.
+constexpr std::size_t steady_progress = 3;
+
 struct Output {
     std::vector<Assertion> assertions;
     std::vector<Message> messages;               // in the text's order
     std::optional<MemoryFigures> out_of_memory;  // of the last such message
     Setting setting;
-    std::vector<Member> ranks;       // those that say how many collectives they have enqueued
-    std::uint64_t unread_bytes = 0;  // printed faster than they could be searched
-    std::string final_error;
+    std::vector<Member> ranks;           // those that say how many collectives they have enqueued
+    std::uint64_t unread_bytes = 0;      // printed faster than they could be searched
+    std::vector<ProgressLine> progress;  // in order: the last few before each failure, and before the end
+    std::string final_error;             // the last exception and its causes, or else the last lines
+    std::string final_context;           // the exceptions that were being handled when it was raised
+    std::string final_frames;            // of all these
+    std::string last_line;
+    std::uint64_t final_position = 0;  // of the last traceback
     bool final_error_is_exception = false;
     bool holds_diagnosis = false;        // a process under cudiag has reported for itself
     bool messages_were_dropped = false;  // there were more kinds than are kept

@@ -34,6 +34,7 @@ struct Process {
     record::Ending ending = record::Ending::unknown;
     int ending_code = 0;
     bool command_succeeded = false;  // the whole of what `cudiag run` ran
+    bool lives_on = false;           // after its fault
     std::vector<std::string> cuda_libraries;
     int runtime_major = 0;
     std::string pytorch_version;
