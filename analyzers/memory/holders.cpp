@@ -120,7 +120,9 @@ void describe_holders(Draft& draft, const MemoryCensus& census) {
     describe_growth(draft, census);
 }
 
-bool suggest_ending_growth(Draft& draft, const MemoryCensus& census) {
+bool has_grown(const MemoryCensus& census) { return has_risen(census) || grower_in(census) != nullptr; }
+
+bool suggest_for_holders(Draft& draft, const MemoryCensus& census) {
     if (const Holder* grower = grower_in(census)) {
         speak_of(draft, *grower);
         const std::optional<Frame>& user = draft.finding().origin.site.user;  // an installed project may be theirs
@@ -133,12 +135,10 @@ bool suggest_ending_growth(Draft& draft, const MemoryCensus& census) {
         }
         return true;
     }
-    if (has_risen(census)) draft.fix("holders.fix_growth");
-    return has_risen(census);
-}
-
-bool suggest_for_holders(Draft& draft, const MemoryCensus& census) {
-    if (suggest_ending_growth(draft, census)) return true;
+    if (has_risen(census)) {
+        draft.fix("holders.fix_growth");
+        return true;
+    }
     const auto of_kind = [&](Kind kind) {
         return sum_of(census, [&](const Holder& holder) { return holder.kind == kind ? holder.bytes : 0; });
     };
@@ -150,8 +150,9 @@ bool suggest_for_holders(Draft& draft, const MemoryCensus& census) {
         draft.fix(of_training != 0 ? "holders.fix_training_state" : "holders.fix_weights");
         return true;
     }
+    const bool is_training = of_training != 0 || !draft.finding().origin.site.autograd_node.empty();
     if (is_share(sum_of(census, [](const Holder& holder) { return holder.graph_bytes; }), census, 50))
-        draft.fix("holders.fix_activations");
+        draft.fix(is_training ? "holders.fix_accumulate" : "holders.fix_activations");
     return false;
 }
 

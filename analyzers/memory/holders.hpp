@@ -10,10 +10,10 @@ std::uint64_t whole_of(const MemoryCensus& census);
 
 void describe_holders(Draft& draft, const MemoryCensus& census);
 
-// Returns whether memory grew.
-bool suggest_ending_growth(Draft& draft, const MemoryCensus& census);
+// From step to step.
+bool has_grown(const MemoryCensus& census);
 
-// The same first. Returns whether a smaller batch would be beside the point.
+// Returns whether a smaller batch would be beside the point.
 bool suggest_for_holders(Draft& draft, const MemoryCensus& census);
 
 }  // namespace cudiag

@@ -164,12 +164,14 @@ std::optional<Finding> analyze_memory(const Evidence& evidence, const FailedCall
     // There was no room even for a context.
     if (!call.holdings && call.device < 0 && bytes_held_by(others) > largest_context)
         verdict = {Shortage::elsewhere, Confidence::likely};
+    // What grows would soon fill the gaps too.
+    const MemoryCensus* census = census_after(evidence, call);
+    if (verdict.shortage == Shortage::fragmented && tells_most(census, call) && has_grown(*census))
+        verdict = {Shortage::plain, Confidence::certain};
     Draft draft(verdict.cause(), is_proved ? verdict.confidence : Confidence::likely, call);
     if (request && *request <= INT64_MAX) draft.fact("requested_bytes", *request);
     draft.set("request", byte_size(request.value_or(0))).set("device", std::max(call.device, 0));
-    const MemoryCensus* census = census_after(evidence, call);
     if (verdict.shortage == Shortage::fragmented) {
-        if (census != nullptr) suggest_ending_growth(draft, *census);
         describe_fragments(draft, budget, evidence.process);
     } else {
         draft.summary(request ? "summary_request" : "summary");

@@ -53,7 +53,7 @@ class Pass:
         self.delivered = iterator._num_yielded
         self.indices: dict[int, Any] = {}  # of the batches that are on their way, by their task
         self.fields: samples.Fields | None = None  # of the batch that is being collated in this process
-        self.loop: tuple[CodeType, int] | None = None  # the instruction that asks for batches
+        self.loop: tuple[CodeType, int | None] | None = None  # the instruction that asks for batches, or all its code
         self.turns: deque[tuple[int, int]] = deque(maxlen=MOST_BATCHES)  # a count of launches, and the loop's batch
         self.allocated: dict[int, int] = {}  # by batch
         self.device = -1
@@ -101,14 +101,25 @@ def fetched_ahead_by(frame: FrameType) -> int | None:
     return 0 if module.startswith("tqdm.") else None
 
 
-def note_turn(own: Pass, number: int, caller: FrameType | None) -> None:
+def is_trainers_only_fetch(frame: FrameType) -> bool:
+    """transformers' Trainer fetches all the batches of a step, and then works through them."""
+    is_fetch = frame.f_code.co_name == "get_batch_samples" and frame.f_globals.get("__name__") == "transformers.trainer"
+    return is_fetch and frame.f_locals.get("num_batches") == 1
+
+
+def note_turn(own: Pass, number: int, caller: FrameType | None) -> int:
+    """Returns the number of the batch that the program is about to get."""
     while caller is not None and (ahead := fetched_ahead_by(caller)) is not None:
         number, caller = number - ahead, caller.f_back
-    loop = (caller.f_code, caller.f_lasti) if caller is not None else None
+    loop: tuple[CodeType, int | None] | None = None
+    if caller is not None:
+        trainer = caller.f_back if is_trainers_only_fetch(caller) else None
+        loop = (trainer.f_code, None) if trainer is not None else (caller.f_code, caller.f_lasti)
     if loop != own.loop:
         own.loop = loop
         own.turns.clear()
     own.turns.append((shim.launch_count(), number))
+    return number
 
 
 def note_memory(own: Pass, number: int) -> None:
@@ -122,8 +133,7 @@ def note_memory(own: Pass, number: int) -> None:
 def before_batch(iterator: Any, caller: FrameType) -> None:
     own = pass_of(iterator)
     own.fields = None
-    note_turn(own, iterator._num_yielded, caller.f_back)
-    note_memory(own, iterator._num_yielded)
+    note_memory(own, note_turn(own, iterator._num_yielded, caller.f_back))
 
 
 def after_index(iterator: Any, index: object) -> None:

@@ -9,8 +9,10 @@ from . import notes
 from .loaders import Pass
 
 
-def lines_of_loop(code: CodeType, offset: int) -> list[int]:
+def lines_of_loop(code: CodeType, offset: int | None) -> list[int]:
     """Empty unless the instruction at `offset` heads a loop."""
+    if offset is None:
+        return [line for _, line in dis.findlinestarts(code) if line]
     instructions = list(dis.get_instructions(code))
     start = max(one.offset for one in instructions if one.offset <= offset)
     head = next(one for one in instructions if one.offset >= start and one.opname != "EXTENDED_ARG")

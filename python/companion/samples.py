@@ -44,6 +44,10 @@ def plain_index(index: Any) -> Any:
     return list(index) if type(index) in (list, tuple) else index if type(index) is int else None
 
 
+def on_host(numbers: object) -> Any:
+    return torch.tensor(numbers, device="cpu")
+
+
 class Fields:
     """The small numeric parts of a batch's samples, before they were collated."""
 
@@ -58,13 +62,11 @@ class Fields:
             size, make = (len(kept.data), kept.tensor) if kept and kept.data else (0, None)
         elif is_array(leaf):
             size = leaf.nbytes
-            make = (
-                partial(torch.tensor, leaf.copy()) if size <= room and (leaf.dtype.kind in "iu" or size <= 8) else None
-            )
+            make = partial(on_host, leaf.copy()) if size <= room and (leaf.dtype.kind in "iu" or size <= 8) else None
         else:
             numbers = tuple(leaf) if type(leaf) in (list, tuple) else (leaf,)
             size = 8 * len(numbers)
-            make = partial(torch.tensor, numbers) if size <= room else None
+            make = partial(on_host, numbers) if size <= room else None
         if make is not None:
             self.size += size + 256  # for the objects
             self.by_path.setdefault(path, {})[place] = make

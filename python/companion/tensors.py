@@ -17,7 +17,7 @@ import torch
 from . import shim
 
 MOST_PARTS = 32
-DEEPEST = 4
+PARTS_BY_DEPTH = MOST_PARTS, 16, 8, 4
 # Labels may be stored as reals, but a large real tensor is an image.
 MOST_BYTES_OF_REALS = 64 << 10
 
@@ -63,14 +63,14 @@ def leaves(value: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, 
             yield path, value
         else:
             yield from (((index,), item) for index, item in enumerate(value[:MOST_PARTS]))
-    elif len(path) < DEEPEST and kind is not str:
+    elif len(path) < len(PARTS_BY_DEPTH) and kind is not str:
         parts: Any
         if issubclass(kind, (list, tuple)):
             parts = zip(getattr(kind, "_fields", range(MOST_PARTS)), value)
         else:
             mapping = value if issubclass(kind, dict) else attributes_of(value)
             parts = dict.items(mapping["data"] if issubclass(kind, UserDict) else mapping)
-        for key, part in islice(parts, MOST_PARTS):
+        for key, part in islice(parts, PARTS_BY_DEPTH[len(path)]):
             yield from leaves(part, (*path, key))
 
 

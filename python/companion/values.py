@@ -65,9 +65,9 @@ class Search:
         words = self.as_words(tensor)
         if not (words == scan["value"]).any():
             return None
-        flat = torch.cat([words.flatten(), torch.tensor([scan["ignored"]])])
+        flat = torch.cat([words.flatten(), words.new_tensor([scan["ignored"]])])
         for offsets in arrangements(
-            torch.arange(words.numel()).view(words.shape), scan["count"], words == scan["ignored"]
+            torch.arange(words.numel(), device="cpu").view(words.shape), scan["count"], words == scan["ignored"]
         ):
             if offsets.numel() != scan["count"]:
                 continue

@@ -31,7 +31,11 @@ SAMPLES = {
     "with_no_loader": (None, None, "labels[2, 10, 7]"),
     "with_an_unknown_pytorch": (None, None, "labels[1]"),
 }
-UNDER_LIBRARIES = {"under_accelerate": (19, None, "labels[1]"), "under_the_trainer": (..., 77, ...)}
+UNDER_LIBRARIES = {
+    "under_accelerate": (19, None, "labels[1]"),
+    "under_the_trainer": (..., 77, ...),
+    "changed_under_the_trainer": (..., None, ...),
+}
 
 # The largest holder, whether memory grew, and words of the first fix.
 HOLDERS = {
@@ -74,7 +78,7 @@ def test_the_batch_and_the_sample_are_right_or_left_out(machine, is_oldest, star
         return tuple(... if wanted is ... else one for one, wanted in zip(found, cases[case]))
 
     assert {case: seen(case) for case in cases} == cases
-    for case in {"with_workers", "under_the_trainer"} & set(cases):  # shuffled
+    for case in {"with_workers", "under_the_trainer", "changed_under_the_trainer"} & set(cases):  # shuffled
         assert findings[case]["origin"]["batch"] == findings[case]["facts"].get("passed_before", 0)
     assert findings["in_a_subset"]["facts"]["base_sample"] == 77
     assert findings["in_order"]["origin"]["when"].endswith("38 batches passed this check before it")

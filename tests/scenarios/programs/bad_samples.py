@@ -147,19 +147,24 @@ def under_accelerate():
     train(accelerator.prepare(DataLoader(Rows(), 4)), lambda batch: batch[1] // 2)
 
 
-def under_the_trainer():
+def under_the_trainer(accumulation=3, compute_loss=None):
     config = transformers.GPT2Config(n_layer=1, n_embd=8, n_head=1, vocab_size=CLASSES, bos_token_id=0, eos_token_id=0)
     data = [{"input_ids": [1, 2, 3, 4], "labels": [1, index % CLASSES, label_of(index), 4]} for index in range(SIZE)]
     with tempfile.TemporaryDirectory() as folder:
         arguments = transformers.TrainingArguments(
             folder,
             per_device_train_batch_size=8,
-            gradient_accumulation_steps=3,
+            gradient_accumulation_steps=accumulation,
             save_strategy="no",
             report_to="none",
             disable_tqdm=True,
         )
-        transformers.Trainer(transformers.GPT2LMHeadModel(config), arguments, train_dataset=data).train()
+        model = transformers.GPT2LMHeadModel(config)
+        transformers.Trainer(model, arguments, train_dataset=data, compute_loss_func=compute_loss).train()
+
+
+def changed_under_the_trainer():
+    under_the_trainer(1, lambda outputs, labels, **_: F.cross_entropy(outputs.logits.transpose(1, 2), labels // 2))
 
 
 def finishing(case):
