@@ -46,6 +46,12 @@ struct PythonFrame {
     std::int32_t line;
 };
 
+// The bytes of its line that a frame is evaluating, from 0; both are 0 where that is not known. A stack's frames may be
+// followed by the Ref of a list of these, which is shorter than a frame and so is never taken for one.
+struct PythonSpan {
+    std::uint16_t begin, end;
+};
+
 // A stack's addresses belong to the newest Module that covers them and lies before it in the arena.
 struct Module {
     Ref previous;
@@ -99,6 +105,7 @@ struct Launch {
     std::uint8_t has_marker;
     Lapses lapses;
     std::uint32_t skipped;  // the tickets just before its own that went to no launch
+    InModel model;
 };
 
 // Streams that found no slot share slot 0, where `completed` is a count and not a position.
@@ -170,6 +177,7 @@ struct Failure {
     std::uint8_t nested;  // made by another watched call, not by the program
     std::uint8_t argument_count;
     Sequel sequel;
+    alignas(8) InModel model;
 };
 
 struct Device {

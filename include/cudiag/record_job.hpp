@@ -53,6 +53,7 @@ struct Collective {
     std::int32_t peer;     // of a send or receive, else -1
     std::uint16_t stream;  // in Record::streams
     std::int8_t device;
+    std::uint64_t launches_before;  // Header::launch_count at the call
 };
 
 enum class Membership : std::uint8_t { joining, open, failed, aborted, closed };

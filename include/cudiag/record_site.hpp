@@ -13,4 +13,22 @@ struct Site {
     Ref python;  // PythonFrames, innermost first
 };
 
+// An nn.Module.
+struct Layer {
+    Ref path;  // within the outermost one; none for that one itself
+    Ref type, outermost_type;
+};
+
+// The first launch after an autograd node was made. If the node's operation launched nothing, it is a later one's.
+struct Forward {
+    Site site;
+    Ref layer;
+};
+
+// Where a call stands in a PyTorch model.
+struct InModel {
+    Ref layer;    // the innermost one that this thread is running
+    Ref forward;  // of the autograd node that this thread is running
+};
+
 }  // namespace cudiag::record

@@ -43,6 +43,7 @@ struct ListedLaunch {
     std::optional<std::uint64_t> number, thread;
     std::string stream;
     std::optional<bool> finished;
+    std::string operation, module;
 };
 
 struct ListedProcess {

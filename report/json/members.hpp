@@ -41,7 +41,10 @@ void visit_members(auto& visit, Is<Frame> auto& frame, SourceLine source = Sourc
     visit("line", frame.line, frame.line > 0 && !frame.file.empty());
     visit("function", frame.function);
     visit("binary", frame.binary);
-    if (source == SourceLine::kept) visit("source", frame.source);
+    if (source == SourceLine::left_out) return;
+    visit("source", frame.source);
+    visit("column", frame.column);
+    visit("end_column", frame.end_column);
 }
 
 // A place has no object of its own: its members stand among those of what happened there.
@@ -54,11 +57,32 @@ void visit_place(auto& visit, std::optional<Frame>& place, SourceLine source = S
     if (place->file.empty() && place->function.empty() && place->binary.empty()) place.reset();
 }
 
+// A place that does have an object of its own.
+template <typename Place>
+struct QuotedPlace {
+    explicit QuotedPlace(Place& given) : place(given) {}
+
+    Place& place;
+};
+
+template <typename Place>
+void visit_members(auto& visit, const QuotedPlace<Place>& quoted) {
+    visit_place(visit, quoted.place, SourceLine::kept);
+}
+
 // Findings
 
 void visit_members(auto& visit, Is<Origin> auto& origin) {
+    QuotedPlace library{origin.site.library}, forward{origin.site.forward};
     visit("kernel", origin.kernel);
+    visit("operation", origin.site.operation);
     visit_place(visit, origin.site.user, SourceLine::kept);
+    visit("library", library);
+    visit("module", origin.site.layer.path);
+    visit("module_class", origin.site.layer.type);
+    visit("model_class", origin.site.layer.outermost_type);
+    visit("forward", forward);
+    visit("recomputation", origin.site.is_recomputation);
     visit("exact", origin.exact, always);
     visit("only_surfaced", origin.only_surfaced);
     visit("device", origin.device, origin.device >= 0);
@@ -117,6 +141,7 @@ void visit_members(auto& visit, Is<Collective> auto& collective) {
     visit("peer", collective.peer, collective.peer >= 0);
     visit("finished", collective.finished);
     visit("enqueued_ms", collective.enqueued_ms, always);
+    visit("by_ddp", collective.is_ddps);
     visit_place(visit, collective.place, SourceLine::kept);
 }
 
@@ -140,22 +165,10 @@ void visit_members(auto& visit, Is<UsedGpu> auto& gpu) {
     visit("uuid", gpu.uuid, always);
 }
 
-template <typename Place>
-struct LastLaunch {
-    explicit LastLaunch(Place& given) : place(given) {}
-
-    Place& place;
-};
-
-template <typename Place>
-void visit_members(auto& visit, const LastLaunch<Place>& launch) {
-    visit_place(visit, launch.place, SourceLine::kept);
-}
-
 void visit_members(auto& visit, Is<Job> auto& job) {
     const bool was_watched = job.started_ms != 0 || job.launch_count != 0 || job.moment != Moment::ended;
     const bool has_communicators = !job.communicators.empty();
-    LastLaunch last_launch{job.last_launch};
+    QuotedPlace last_launch{job.last_launch};
     visit("id", job.id);
     visit("scheduler", job.scheduler);
     visit("host", job.hostname);
@@ -195,6 +208,8 @@ void visit_members(auto& visit, Is<ListedLibrary> auto& library) {
 void visit_members(auto& visit, Is<ListedLaunch> auto& launch) {
     visit("number", launch.number);
     visit("kernel", launch.kernel);
+    visit("operation", launch.operation);
+    visit("module", launch.module);
     visit("grid", launch.grid);
     visit("block", launch.block);
     visit("device", launch.device, launch.device >= 0);

@@ -19,6 +19,7 @@ struct Collective {
     bool finished = false;  // it was seen to; the GPU may be further
     std::optional<Frame> place;
     std::int64_t enqueued_ms = 0;  // comparable only within one process
+    bool is_ddps = false;          // DistributedDataParallel made the call, and not the program
 };
 
 struct Communicator {
