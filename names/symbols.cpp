@@ -92,6 +92,10 @@ Kernel kernel_from_symbol(const std::string& symbol) {
     return {symbol, (last_part(parts.name) + kept).substr(0, longest_name)};
 }
 
+bool is_generic_kernel(std::string_view name) {
+    return contains_any(name, {"elementwise_kernel", "reduce_kernel", "multi_tensor_apply_kernel", "vectorized_gather_kernel"});
+}
+
 std::string documented_name(std::string_view api_symbol) {
     if (api_symbol.starts_with("__")) api_symbol.remove_prefix(2);
     return std::string(api_symbol.substr(0, api_symbol.find('_'))) + (api_symbol.ends_with("_64") ? "_64" : "");
@@ -104,5 +108,26 @@ std::string place_of(const Frame& frame) {
 }
 
 std::string place_of(const Site& site) { return site.user ? place_of(*site.user) : "an unknown place"; }
+
+void keep_only_users_line(Site& site) {
+    site.library = site.forward = std::nullopt;
+    site.layer = {};
+    if (site.user) site.user->column = site.user->end_column = 0;
+}
+
+bool is_interpreter(const Frame& frame) {
+    return file_name(frame.binary).starts_with("libpython") || file_name(frame.binary).starts_with("python");
+}
+
+bool only_passes_call_on(const Frame& frame) {
+    static const RE2 native(
+        R"(^(c10::(impl::|Dispatcher::|KernelFunction::|BoxedKernel::|callUnboxed|detail::)|at::_ops::\w+::redispatch$|)"
+        R"(at::(\w+::)?wrapper_|torch::(autograd::VariableType|ADInplaceOrView)::|pybind11::|std::_Function_handler|)"
+        R"(torch::autograd::TypeError_to_NotImplemented_|__libc_start|_start$))",
+        RE2::Latin1);
+    static const RE2 python(R"(torch/(nn/modules/module|utils/_contextlib|amp/autocast_mode|_ops|_compile)\.py$)", RE2::Latin1);
+    if (frame.binary.empty()) return RE2::PartialMatch(frame.file, python) && contains_any(frame.function, {"call", "decorate_", "inner"});
+    return is_interpreter(frame) || RE2::PartialMatch(frame.function, native);
+}
 
 }  // namespace cudiag

@@ -20,11 +20,22 @@ std::string base_name(std::string_view signature);
 // Keeps short template arguments, and of long ones the operation that they name.
 Kernel kernel_from_symbol(const std::string& symbol);
 
+// One of PyTorch's that serves many operations, so that its name says little.
+bool is_generic_kernel(std::string_view name);
+
 // The name that programs write: cublasCreate for cublasCreate_v2.
 std::string documented_name(std::string_view api_symbol);
 
 // "train.py:41", or the function and its binary when there is no line.
 std::string place_of(const Frame& frame);
 std::string place_of(const Site& site);
+
+// For a site that stands for several places which share only the user's line.
+void keep_only_users_line(Site& site);
+
+bool is_interpreter(const Frame& frame);
+
+// The interpreter's frames, and those by which PyTorch gets from a call to its kernel or to a module's forward().
+bool only_passes_call_on(const Frame& frame);
 
 }  // namespace cudiag

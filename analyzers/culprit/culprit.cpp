@@ -18,6 +18,14 @@ std::string name_of(const Candidate& candidate) {
 
 bool is_replayed(const Candidate& candidate) { return candidate.launch->graph.has_value(); }
 
+bool is_same_call(const Site& one, const Site& other) {
+    const auto parts = [](const Site& site) {
+        return std::tuple(site.user ? site.user->column : 0, site.user ? site.user->end_column : 0, site.layer.path,
+                          place_of(Site{.user = site.library}), place_of(Site{.user = site.forward}));
+    };
+    return parts(one) == parts(other);
+}
+
 void add(std::vector<Candidate>& candidates, const Candidate& added) {
     const auto same = std::ranges::find_if(candidates, [&](const Candidate& known) {
         return known.kernel != nullptr && added.kernel != nullptr && !added.kernel->mangled.empty() &&
@@ -29,6 +37,7 @@ void add(std::vector<Candidate>& candidates, const Candidate& added) {
         candidates.push_back(added);
     } else {
         same->launches += added.launches;
+        same->is_one_call = same->is_one_call && is_same_call(*same->site, *added.site);
     }
 }
 
@@ -151,11 +160,14 @@ Draft Culprit::draft(const std::string& cause, Confidence confidence) const {
         const bool has_place = one->site->user || !one->launch->graph;
         finding.origin = {has_place ? *one->site : one->launch->site, one->kernel != nullptr ? one->kernel->name : "",
                           one->launch->device, exact() != nullptr};
+        if (!one->is_one_call) keep_only_users_line(finding.origin.site);
     } else if (!candidates_.empty() && list_is_complete_ && std::ranges::all_of(candidates_, in_first_launch)) {
         finding.origin = {.site = candidates_.front().launch->site, .device = candidates_.front().launch->device};
     } else if (!fault_.consequences.empty()) {
         const FailedCall& surfaced = fault_.consequences.front();
         finding.origin = {.site = surfaced.site, .device = surfaced.device, .only_surfaced = true};
+        keep_only_users_line(finding.origin.site);
+        finding.origin.site.operation.clear();
     }
     for (const Candidate& candidate : candidates_) {
         if (exact() == nullptr)
@@ -168,7 +180,9 @@ Draft Culprit::draft(const std::string& cause, Confidence confidence) const {
     }
     const bool has_name = exact() != nullptr && !finding.origin.kernel.empty();
     const char* unnamed = is_copy() && !has_no_cause_in_sight_ ? "a copy" : "a kernel";
-    draft.set("kernel", has_name ? "`" + finding.origin.kernel + "`" : unnamed);
+    const std::string& operation = finding.origin.site.operation;
+    const bool says_more = !operation.empty() && is_generic_kernel(finding.origin.kernel);
+    draft.set("kernel", has_name ? "`" + (says_more ? operation : finding.origin.kernel) + "`" : unnamed);
     // compute-sanitizer matches mangled names, which hold the base name as it is.
     draft.set("kernel_filter", has_name && !is_copy()
                                    ? " --kernel-name " + shell_quoted("kns=" + base_name(finding.origin.kernel))
@@ -205,8 +219,9 @@ void Culprit::describe_graph(Draft& draft) const {
 
 Finding Culprit::finish(Draft& draft) const {
     const Origin& origin = draft.finding().origin;
-    if (!origin.site.autograd_node.empty() && !origin.only_surfaced) {
+    if (!origin.site.autograd_node.empty() && !origin.only_surfaced && !origin.site.is_recomputation) {
         draft.fact("autograd_node", origin.site.autograd_node).evidence("backward");
+        if (!origin.site.forward && exact() != nullptr && origin.site.autograd_node != "AccumulateGrad") draft.evidence("no_forward");
     }
     describe_graph(draft);
     const auto says_cuda_error = [](const FailedCall& call) { return uses_cuda_codes(call.status.library); };

@@ -16,6 +16,7 @@ struct Candidate {
     const Kernel* kernel;  // null for what a graph holds beyond the known kernels
     const Site* site;
     std::uint64_t launches;
+    bool is_one_call = true;  // else its launches share the user's line, but not their place in the model
 };
 
 class Culprit {

@@ -96,6 +96,22 @@ void describe_culprit(Draft& draft, const Wait& wait) {
     draft.fact("last_enqueued", culprit.communicator->enqueued).fact("last_completed", culprit.communicator->completed);
 }
 
+void describe_ddp(Draft& draft, const Wait& wait) {
+    const bool is_culprits = wait.kind == Kind::diverged && !wait.waiters[0].collective->is_ddps;
+    const Collective& call = *(is_culprits ? wait.culprits : wait.waiters)[0].collective;
+    if (!call.is_ddps) return;
+    draft.set("ddp_call", describe(call)).evidence("by_ddp");
+    // The step that one rank took too many says more than what the others did after their loop.
+    if (wait.kind == Kind::diverged && call.place) draft.finding().origin.site.user = call.place;
+}
+
+// Such a rank leaves its loop, and then ends well, goes on alone, or calls what comes after the loop.
+bool may_have_run_out_of_batches(const Wait& wait) {
+    if (wait.kind == Kind::diverged) return wait.culprits[0].collective->is_ddps != wait.waiters[0].collective->is_ddps;
+    const auto has_failed = [](const Participant& one) { return ended_by_itself(one) && !one.member->succeeded(); };
+    return wait.kind == Kind::behind && wait.waiters[0].collective->is_ddps && std::ranges::none_of(wait.culprits, has_failed);
+}
+
 // Keys of the catalogue.
 struct Wording {
     const char* summary;
@@ -159,6 +175,8 @@ JobFinding describe_hang(const Wait& wait, Confidence confidence) {
     const bool is_sure = confidence != Confidence::possible || std::ranges::any_of(wait.waiters, is_stuck);
     if (waited >= shortest_hang_ms) draft.evidence(is_sure ? "waited" : "may_be_slow");
 
+    describe_ddp(draft, wait);
+    if (may_have_run_out_of_batches(wait)) draft.fix("fix_join");
     draft.fix(wording_of(wait).fix);
     if (wait.kind == Kind::behind && culprits[0]->is_alive()) {
         const bool is_python = collective.place && collective.place->binary.empty();

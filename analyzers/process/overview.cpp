@@ -55,7 +55,8 @@ const Launch* first_culprit(const Fault& fault, const std::vector<Finding>& find
 ListedLaunch listed(const Launch& launch) {
     ListedLaunch entry{.kernel = launch.graph ? "a CUDA graph" : launch.kernel.name,
                        .device = launch.device,
-                       .place = launch.site.user};
+                       .place = launch.site.user,
+ .operation = launch.site.operation, .module = launch.site.layer.path};
     if (launch.shape.grid[0] == 0) return entry;
     entry.grid.assign(launch.shape.grid.begin(), launch.shape.grid.end());
     entry.block.assign(launch.shape.block.begin(), launch.shape.block.end());
@@ -141,6 +142,7 @@ Report make_report(const Evidence& evidence, std::vector<Finding> findings) {
     for (Finding& finding : findings) {
         if (const auto device = static_cast<std::size_t>(finding.origin.device); gpus && device < gpus->size())
             finding.origin.gpu = (*gpus)[device].name;
+        if (finding.origin.site.is_recomputation && !finding.origin.only_surfaced) finding.evidence.push_back(sentence("recomputation"));
         name_process(finding.origin, evidence.process);
     }
     Report report{.findings = std::move(findings), .notes = evidence.gaps};

@@ -151,7 +151,7 @@ std::string render_step(const Step& step) {
     if (!place.empty()) facts.emplace_back(file_name(place));
     const std::string badge = launch.blame != Blame::none ? "<b>" + state + "</b> " : "";
     return fmt::format(R"(<div class="launch {}" title="{}">{}<code>{}</code><small>{}</small></div>)", state,
-                       shown(launch.kernel + " " + place), badge, shown(launch.kernel), shown(join(facts)));
+                       shown(name_of_launch(launch) + " " + place), badge, shown(launch.kernel), shown(join(facts)));
 }
 
 std::string render_track(const Track& track) {

@@ -4,8 +4,10 @@
 #include <fmt/ranges.h>
 
 #include <ranges>
+#include <utility>
 
 #include "report/dates/dates.hpp"
+#include "names/symbols.hpp"
 #include "report/render/text.hpp"
 #include "support/text/text.hpp"
 
@@ -20,10 +22,13 @@ void add(Section& section, std::string fold_title, std::string text) {
 
 std::string headline(const Finding& finding) { return printable(finding.cause + ": " + finding.summary); }
 
-std::string stack(const std::vector<Frame>& frames) {
+std::string stack(std::vector<Frame> frames) {
+    const std::size_t folded = std::erase_if(frames, only_passes_call_on);
     std::string text;
     for (const Frame& frame : frames | std::views::take(most_frames)) text += printable(render_frame(frame)) + "\n";
-    return frames.size() > most_frames ? text + "... further frames are in report.json\n" : text;
+    if (frames.size() > most_frames) return text + "... further frames are in report.json\n";
+    if (folded == 0) return text;
+    return text + fmt::format("... and {} of start-up, interpreter and dispatcher among them, in report.json\n", counted(static_cast<std::int64_t>(folded), "frame"));
 }
 
 std::string details(const Finding& finding) {
@@ -51,13 +56,15 @@ std::string state_of(const ListedLaunch& launch) {
 }
 
 std::string launches(const ListedProcess& process) {
-    std::string text;
+    std::string text, last_place;
     for (const ListedLaunch& launch : process.launches) {
-        std::string line = (launch.number ? fmt::format("#{} ", *launch.number) : "") + launch.kernel;
+        std::string line = (launch.number ? fmt::format("#{} ", *launch.number) : "") + name_of_launch(launch);
         if (!launch.grid.empty())
             line += fmt::format(" <<<[{}], [{}]>>>", fmt::join(launch.grid, ","), fmt::join(launch.block, ","));
         if (!launch.stream.empty()) line += " in stream " + launch.stream;
-        if (const std::string place = render_place(launch.place); !place.empty()) line += ", " + place;
+        const std::string place = render_place(launch.place);
+        const bool is_news = std::exchange(last_place, place) != place || launch.blame != Blame::none;
+        if (is_news && !place.empty()) line += ", " + place;
         text += printable(line + state_of(launch)) + "\n";
     }
     return text;

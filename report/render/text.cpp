@@ -8,9 +8,11 @@
 #include <ranges>
 #include <utility>
 
+#include "names/libraries.hpp"
 #include "names/statuses.hpp"
 #include "names/symbols.hpp"
 #include "support/system/self.hpp"
+#include "support/text/pattern.hpp"
 #include "support/text/text.hpp"
 
 namespace cudiag {
@@ -73,6 +75,24 @@ std::string line_number(const std::optional<Frame>& frame) {
     return frame && frame->line > 0 && !frame->file.empty() ? std::to_string(frame->line) : "";
 }
 
+// On a terminal, if each letter takes one cell.
+std::size_t width_of(std::string_view text) {
+    const auto starts_letter = [](unsigned char byte) { return (byte & 0xc0) != 0x80; };
+    return static_cast<std::size_t>(std::ranges::count_if(printable(text), starts_letter));
+}
+
+// Carets under what was being evaluated, if the rest of the line does other work. The line is shown from `start` on.
+std::string marks_under(const Frame& frame, std::size_t start) {
+    static const Pattern idle_before(R"(\s*(?:return |yield |[\w.,\s]+=)?\s*)"), idle_after(R"([,\s]*(?:#.*)?)");
+    const std::string_view line = frame.source;
+    const auto begin = static_cast<std::size_t>(frame.column) - 1, end = static_cast<std::size_t>(frame.end_column);
+    // Masking a secret moves the columns.
+    if (begin < start || begin >= end || end > line.size() || contains(line, "***")) return "";
+    if (idle_before.is_all_of(line.substr(0, begin)) && idle_after.is_all_of(line.substr(end))) return "";
+    return std::string(width_of(line.substr(start, begin - start)), ' ') +
+           std::string(width_of(line.substr(begin, end - begin)), '^');
+}
+
 void add_origin(Lines& lines, const Origin& origin) {
     const std::optional<Frame>& frame = origin.site.user;
     if (!frame || render_place(frame).empty()) return;
@@ -80,12 +100,39 @@ void add_origin(Lines& lines, const Origin& origin) {
     if (frame->source.empty()) return;
     lines.add_marked(" |");
     lines.add_numbered(line_number(frame), frame->source);
-    lines.add_marked(" |");
+    const std::string marks = marks_under(*frame, 0);
+    lines.add_marked(marks.empty() ? " |" : " | ", marks);
+}
+
+// One line, and a second if it needs marks.
+std::string quote(const std::string& place, const Frame& frame) {
+    const std::string_view source = trim(frame.source);
+    if (source.empty()) return place;
+    const std::string marks = marks_under(frame, frame.source.find(source));
+    const std::string line = fmt::format("{}  {}", place, source);
+    return marks.empty() ? line : fmt::format("{}\n{:{}}{}", line, "", width_of(place) + 2, marks);
+}
+
+// "transformers: modeling_bert.py:1210"
+std::string place_in_package(const Frame& frame) {
+    const std::string package = package_folder(frame.file);
+    if (package.empty()) return place_of(frame);
+    const std::string place(file_name(place_of(frame)));
+    return package == frame.file ? place : fmt::format("{}: {}", file_name(package), place);
+}
+
+void add_place_in_model(Lines& lines, const Site& site) {
+    if (site.forward && render_place(site.forward) != render_place(site.user))
+        lines.add_labelled("forward", quote(place_of(*site.forward), *site.forward));
+    if (site.library) lines.add_labelled("in", quote(place_in_package(*site.library), *site.library));
+    const Layer& layer = site.layer;
+    if (!layer.path.empty())
+        lines.add_labelled("module", fmt::format("{} ({} in {})", layer.path, layer.type, layer.outermost_type));
 }
 
 void add_kernel(Lines& lines, const Finding& finding) {
     const Origin& origin = finding.origin;
-    std::string kernel = origin.kernel;
+    std::string kernel = origin.site.operation.empty() ? origin.kernel : origin.site.operation + ": " + origin.kernel;
     if (origin.device >= 0) kernel += fmt::format(" on GPU {}", origin.device);
     if (!origin.gpu.empty()) kernel += " (" + origin.gpu + ")";
     // An assertion names its kernel, even where the line is not known.
@@ -154,6 +201,12 @@ std::string render_frame(const Frame& frame) {
     return place_of(frame) + (frame.file.empty() || frame.function.empty() ? "" : " in " + frame.function);
 }
 
+std::string name_of_launch(const ListedLaunch& launch) {
+    const std::string in_module = launch.module.empty() ? "" : "in " + launch.module;
+    const std::string work(trim(launch.operation + " " + in_module));
+    return work.empty() ? launch.kernel : work + ": " + launch.kernel;
+}
+
 std::string render_rows(const Table& table) {
     constexpr std::size_t widest_column = 48;
     Rows rows = table.rows;
@@ -195,6 +248,7 @@ std::string render_finding(const Finding& finding, Colour colour) {
     Lines lines(line_number(finding.origin.site.user).size(), colour);
     lines.add_headline(fmt::format("cudiag: error[{}]:", finding.cause), finding.summary + doubt);
     add_origin(lines, finding.origin);
+    add_place_in_model(lines, finding.origin.site);
     if (finding.origin.kernel.empty()) {
         add_suspects(lines, finding.suspects);
     } else {

@@ -19,6 +19,14 @@ public:
         if (Entry* entry = slot(key, true)) store(entry->value, value);
     }
 
+    // Readers may go on meanwhile, but no other writer.
+    void clear() {
+        for (Entry& entry : entries_) {
+            store(entry.value, 0);
+            store(entry.key, 0);
+        }
+    }
+
 private:
     struct Entry {
         Word key = 0;

@@ -14,6 +14,7 @@ namespace cudiag::shim {
 
 constexpr std::size_t deepest_python_stack = 128;
 constexpr std::size_t longest_python_text = 1024;
+constexpr Word tag_bits = 7;  // set in 3.14's references
 
 // This thread's frames stand still while it is inside a CUDA call.
 struct OwnMemory {
@@ -42,12 +43,11 @@ T read_field(Word address) {
 
 // Calls `visit(frame, code)` for each frame, innermost first.
 template <typename Memory, typename Visit>
-[[gnu::always_inline]] inline void walk_frames(const PythonLayout& layout, Word thread, Visit visit) {
-    constexpr Word tag_bits = 7;  // set in 3.14's references
+[[gnu::always_inline]] inline void walk_frames(const PythonLayout& layout, Word thread, Visit visit, std::size_t most = deepest_python_stack) {
     Word frame = read_field<Memory>(thread + layout.thread_frame);
     if (frame != 0 && layout.cframe_frame >= 0)
         frame = read_field<Memory>(frame + static_cast<Word>(layout.cframe_frame));
-    for (std::size_t left = deepest_python_stack; frame != 0;
+    for (std::size_t left = most; frame != 0;
          frame = read_field<Memory>(frame + layout.frame_previous)) {
         if (left-- == 0) return;
         if (layout.frame_owner != 0 &&
@@ -57,6 +57,12 @@ template <typename Memory, typename Visit>
         const Word code = read_field<Memory>(frame + layout.frame_code) & ~(layout.minor >= 14 ? tag_bits : 0);
         if (std::is_same_v<Memory, OwnMemory> || code != 0) visit(frame, code);
     }
+}
+
+// Of one of this thread's frames; 0 if it has none, or no longer has.
+inline Word first_argument(const PythonLayout& layout, Word frame, Word code) {
+    if (read_field<OwnMemory, std::int32_t>(code + layout.code_argument_count) == 0) return 0;
+    return read_field<OwnMemory>(frame + layout.frame_locals) & ~tag_bits;
 }
 
 // A thread that joins replaces the array of copies, and frees the old one without waiting for a thread in a CUDA call.

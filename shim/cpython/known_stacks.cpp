@@ -46,7 +46,7 @@ struct KnownStack {
 };
 
 // Once this is full, further stacks are hashed whole each time.
-alignas(Word) std::array<char, 4 << 20> memo_bytes;
+alignas(Word) std::array<char, 3 << 20> memo_bytes;
 std::uint32_t memo_used;
 constinit BlobIndex memo_index;
 

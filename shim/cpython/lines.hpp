@@ -5,11 +5,13 @@
 #include <span>
 
 #include "cpython/layout.hpp"
+#include "cudiag/record.hpp"
 
 namespace cudiag::shim {
 
 struct PythonLine {
     int number;
+    record::PythonSpan span;
     std::size_t deciding_bytes;  // the rest of the table has no say in it
 };
 

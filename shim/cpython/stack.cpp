@@ -4,6 +4,7 @@
 #include "cpython/interpreter.hpp"
 #include "cpython/known_stacks.hpp"
 #include "cpython/lines.hpp"
+#include "cpython/objects.hpp"
 
 namespace cudiag::shim {
 namespace {
@@ -11,53 +12,37 @@ namespace {
 constexpr std::size_t most_threads = 64;
 constexpr std::size_t fewest_frames = 20;
 
-std::size_t append_utf8(std::span<char> text, std::size_t size, std::uint32_t point) {
-    constexpr std::uint32_t escaped_bytes = 0xDC00;  // how Python holds a file name that is not UTF-8
-    if (point < 0x80 || (point & ~0x7FU) == escaped_bytes + 0x80) {
-        text[size] = static_cast<char>(point);
-        return size + 1;
-    }
-    const int more = 1 + static_cast<int>(point >= 0x800) + static_cast<int>(point >= 0x10000);
-    text[size++] = static_cast<char>(0xFF80U >> more | point >> (6 * more));
-    for (int part = more - 1; part >= 0; --part) text[size++] = static_cast<char>(0x80 | (point >> (6 * part) & 63));
-    return size;
-}
-
 template <typename Memory>
 Ref intern_text(const PythonLayout& layout, Word field, const Arena& arena) {
-    const PythonString string = string_at<Memory>(layout, read_field<Memory>(field));
-    std::array<std::uint8_t, 4 * longest_python_text> buffer{};
     std::array<char, 4 * longest_python_text> utf8{};
-    const std::uint8_t* units = Memory::view(string.data, string.length * string.width, buffer);
-    std::size_t size = 0;
-    for (std::size_t index = 0; units != nullptr && index < string.length; ++index) {
-        std::uint32_t point = 0;
-        std::memcpy(&point, units + index * string.width, string.width);
-        size = append_utf8(utf8, size, point);
-    }
-    return arena.intern(utf8.data(), size);
+    return arena.intern(utf8.data(), append_text<Memory>(layout, read_field<Memory>(field), utf8, 0));
 }
 
 template <typename Memory>
-int line_at(const PythonLayout& layout, Word code, std::int64_t offset) {
+PythonLine line_at(const PythonLayout& layout, Word code, std::int64_t offset) {
     const Word table = read_field<Memory>(code + layout.code_lines);
     const std::size_t size = read_field<Memory>(table + layout.object_size());
     std::array<std::uint8_t, std::is_same_v<Memory, OwnMemory> ? 1 : 32768> buffer{};
     const std::uint8_t* bytes = Memory::view(table + layout.bytes_data(), size, buffer);
     const int first_line = read_field<Memory, std::int32_t>(code + layout.code_first_line);
-    return bytes != nullptr ? python_line(layout.lines, {bytes, size}, first_line, offset).number : 0;
+    return bytes != nullptr ? python_line(layout.lines, {bytes, size}, first_line, offset) : PythonLine{};
 }
 
 template <typename Memory>
 Ref intern_stack(const PythonLayout& layout, Word thread, const Arena& arena) {
-    std::array<record::PythonFrame, deepest_python_stack> frames{};
+    std::array<record::PythonFrame, deepest_python_stack + 1> frames{};
+    std::array<record::PythonSpan, deepest_python_stack> spans{};
     std::size_t count = 0;
     walk_started_frames<Memory>(layout, thread, [&](Word code, std::int64_t offset) {
+        const PythonLine line = line_at<Memory>(layout, code, offset);
+        spans[count] = line.span;
         frames[count++] = {intern_text<Memory>(layout, code + layout.code_file, arena),
-                           intern_text<Memory>(layout, code + layout.code_name, arena),
-                           line_at<Memory>(layout, code, offset)};
+                           intern_text<Memory>(layout, code + layout.code_name, arena), line.number};
     });
-    return arena.stack(std::span(frames).first(count), fewest_frames);
+    if (count == 0 || layout.lines != LineFormat::locations || arena.is_crowded())
+        return arena.stack(std::span(frames).first(count), fewest_frames);
+    frames[count].file = arena.values(std::span(spans).first(count));
+    return arena.intern(frames.data(), count * sizeof(record::PythonFrame) + sizeof(Ref));
 }
 
 // Stands for the stack's files, functions and lines, wherever its code lies.

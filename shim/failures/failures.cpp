@@ -14,6 +14,7 @@
 #include "driver/error_text.hpp"
 #include "failures/limits.hpp"
 #include "failures/sequel.hpp"
+#include "frameworks/autograd.hpp"
 #include "graphs/captures.hpp"
 #include "loader/targets.hpp"
 #include "memory/allocations.hpp"
@@ -78,6 +79,7 @@ Failure describe(const FailedCall& call, const NativeStack& stack) {
     failure.is_launch = static_cast<std::uint8_t>(call.facts.is_launch);
     failure.nested = static_cast<std::uint8_t>(stack.outer_place() != 0);
     if (!call.is_shims_own) failure.site = {stack.intern(arena), python_stack(arena)};
+    if (!call.is_shims_own && call.message == nullptr) failure.model = place_in_model(failure.site, arena);
     failure.visible_devices = intern_visible_devices(std::getenv("CUDA_VISIBLE_DEVICES"));
     failure.memory_events = load(the_record().memory.events);
     if (uses_cuda_codes(call.library) && is_capture_error(call.status))

@@ -10,6 +10,7 @@
 #include "cpython/stack.hpp"
 #include "driver/api.hpp"
 #include "driver/error_text.hpp"
+#include "frameworks/autograd.hpp"
 #include "frameworks/pytorch_kernels.hpp"
 #include "graphs/captures.hpp"
 #include "launches/localizer.hpp"
@@ -52,6 +53,7 @@ public:
         record::Record& record = the_record();
         const Arena arena = history_arena();
         const record::Site site{launch_stack(name, arena), python_stack(arena)};
+        const record::InModel model = place_launch_in_model(site, arena);
         number_ = numbers.take(record.header.launch_count);
         numbers.fetch_next(record.launches);
         numbers.fetch_ahead(record.launches);
@@ -69,6 +71,7 @@ public:
         entry_->graph = request.kind == record::Work::graph && request.work != nullptr ? recorded(*request.work) : 0;
         entry_->work = request.kind;
         entry_->site = site;
+        entry_->model = model;
         entry_->thread = thread_id();
         entry_->shape = request.shape;
         if (site.native == 0 || ((site.python == 0 || name == 0) && arena.is_full())) lapses_ = record::lapse::no_room;

@@ -57,7 +57,8 @@ void track_collective(Call& call, std::size_t elements, std::size_t communicator
              .communicator = owner->serial,
              .thread = thread_id(),
              .peer = is_transfer ? call.argument<int>(communicator - 1) : -1,
-             .device = owner->device};
+             .device = owner->device,
+             .launches_before = load(the_record().header.launch_count)};
     tie_to_stream(entry, false);
     store(entry.position, position);
     forward_to_nccl(call);

@@ -35,6 +35,7 @@ constexpr auto allowed_prefixes = std::to_array<std::string_view>({
     "SLURM_STEP_GPUS=",
     "SLURM_GPUS_ON_NODE=",
     "PBS_JOBID=",
+    "CUDIAG_USER_CODE=",
     // What a report that is to be posted must hide.
     "HOME=",
     "USER=",

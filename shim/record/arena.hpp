@@ -57,10 +57,12 @@ public:
         return {at<T>(ref), read_as<record::Blob>(&bytes_[ref]).size / sizeof(T)};
     }
 
-    // A stack's innermost frames only, once half of the room is gone. Stacks that differ further out then share a blob.
+    bool is_crowded() const { return load(used_) > bytes_.size() / 2; }
+
+    // A stack's innermost frames only, once the arena is crowded. Stacks that differ further out then share a blob.
     template <typename T>
     Ref stack(std::span<T> frames, std::size_t fewest) const {
-        return values(load(used_) > bytes_.size() / 2 ? frames.first(std::min(frames.size(), fewest)) : frames);
+        return values(is_crowded() ? frames.first(std::min(frames.size(), fewest)) : frames);
     }
 
     // Whether a stack might no longer fit, with its names.

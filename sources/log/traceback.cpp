@@ -83,6 +83,7 @@ Site python_site(const Passage& passage, std::optional<int> rank) {
 
     Site site{.python = {frames.rbegin(), frames.rend()}};
     site.user = users_python_frame(site.python);
+    site.library = find_library_frame(site);
     site.python.resize(std::min(site.python.size(), most_frames));
     return site;
 }

@@ -6,6 +6,7 @@
 
 #include "names/statuses.hpp"
 #include "names/symbols.hpp"
+#include "sources/record/call_sites.hpp"
 #include "sources/record/memory.hpp"
 #include "sources/record/suspects.hpp"
 #include "sources/stack/user_code.hpp"
@@ -31,7 +32,7 @@ bool is_same_place(const Site& one, const Site& other) {
 
 class CallReader {
 public:
-    CallReader(const RecordView& view, RecordSites& sites) : view_(view), sites_(sites), memory_(view, sites) {}
+    CallReader(const RecordView& view, RecordSites& sites) : view_(view), sites_(sites), calls_(view, sites), memory_(view, sites) {}
 
     std::vector<FailedCall> failures() {
         std::vector<FailedCall> calls;
@@ -53,14 +54,19 @@ public:
         // A launch can only be for the current context, but a wait may be for another GPU's stream.
         Suspects suspects = find_suspects(history(), view_.data().streams, first.is_launch != 0 ? first.context : 0);
         std::map<std::array<record::Ref, 5>, std::size_t> positions;
+        std::vector<record::InModel> models;
         for (const record::Launch& recorded : suspects.launches) {
             const std::array key{recorded.kernel, recorded.graph, recorded.site.native, recorded.site.python,
                                  recorded.scan};
             if (const auto known = positions.find(key); known != positions.end()) {
                 ++fault.suspects[known->second].repeats;
                 fault.suspects[known->second].lapses |= recorded.lapses;
+                Site& site = fault.suspects[known->second].site;
+                if (models[known->second].layer != recorded.model.layer) site.layer = {};
+                if (models[known->second].forward != recorded.model.forward) keep_only_users_line(site);
             } else if (positions.size() < most_suspects) {
                 positions[key] = fault.suspects.size();
+                models.push_back(recorded.model);
                 fault.suspects.push_back(launch(recorded));
                 if (fault.suspects.size() <= most_examined) memory_.read_arguments(recorded, fault.suspects.back());
             } else {
@@ -107,49 +113,6 @@ private:
             chain.push_back(&*inner);
         }
         return chain;
-    }
-
-    // An autograd thread works for the Python thread that waits in backward(), if only one does.
-    record::Ref waiting_backward(const record::Failure& failure) const {
-        std::set<record::Ref> waiting;
-        for (const record::Ref stack : view_.list<record::Ref>(failure.other_threads)) {
-            if (calls_autograd(sites_.python_stack(stack))) waiting.insert(stack);
-        }
-        return waiting.size() == 1 ? *waiting.begin() : 0;
-    }
-
-    // backward() starts by launching a kernel from the calling thread, to fill the first gradient.
-    record::Ref backward_before(const record::Launch& launch) const {
-        const record::Failure* fault = view_.fault();
-        if (fault != nullptr && fault->site.native == launch.site.native &&
-            launch.number == view_.header().launches_before_fault) {
-            if (const record::Ref waiting = waiting_backward(*fault)) return waiting;
-        }
-        for (const record::Launch& one : std::views::reverse(view_.launches())) {
-            if (one.number < launch.number && one.site.python != 0 && one.thread != launch.thread &&
-                one.work != record::Work::copy)
-                return calls_autograd(sites_.python_stack(one.site.python)) ? one.site.python : 0;
-        }
-        return 0;
-    }
-
-    // DataParallel runs each replica in a thread of its own, after copying the inputs from the calling thread.
-    record::Ref replicas_caller(std::uint64_t before) const {
-        std::set<record::Ref> seen;
-        for (const record::Launch& one : std::views::reverse(history())) {
-            if (one.number < before && seen.insert(one.site.python).second &&
-                calls_replicas(sites_.python_stack(one.site.python)))
-                return one.site.python;
-        }
-        return 0;
-    }
-
-    template <typename FindCaller>
-    Site site(record::Site recorded, const std::string& kernel, std::uint64_t number, FindCaller find_caller) {
-        Site site = sites_.site(recorded, kernel);
-        if (is_replica_thread(site.python)) return sites_.site(recorded, kernel, replicas_caller(number));
-        if (recorded.python != 0 || site.autograd_node.empty()) return site;
-        return sites_.site({recorded.native, find_caller()}, kernel);
     }
 
     // Each layer knows other things of one call.
@@ -200,7 +163,7 @@ private:
             if (layer != &failure) call.beneath.push_back(status_of(layer->library, layer->status));
             take_what_is_new(*layer, call);
         }
-        call.site = site(failure.site, call.kernel.mangled, UINT64_MAX, [&] { return waiting_backward(failure); });
+        call.site = calls_.of(failure, call.kernel.mangled);
         // A static runtime is seen only by its driver calls, and its launch fails when it loads the code.
         if (failure.image != 0 && is_inside_launch(call.site.native)) call.is_launch = true;
         if (call.is_launch && call.function == "cudaGetKernel") call.function = "cudaLaunchKernel";  // its first step
@@ -244,8 +207,7 @@ private:
                       .thread = recorded.thread,
                       .finished = has_finished(recorded, view_.data().streams),
                       .scan = view_.value<record::ValueScan>(recorded.scan)};
-        launch.site =
-            site(recorded.site, launch.kernel.mangled, recorded.number, [&] { return backward_before(recorded); });
+        launch.site = calls_.of(recorded, launch.kernel.mangled);
         launch.has_marker = recorded.has_marker != 0;
         launch.has_returned = recorded.state != record::LaunchState::issuing;
         launch.lapses = recorded.lapses;
@@ -256,6 +218,7 @@ private:
 
     const RecordView& view_;
     RecordSites& sites_;
+    CallSites calls_;
     MemoryMap memory_;
 };
 

@@ -4,7 +4,9 @@
 #include <set>
 
 #include "names/archs.hpp"
+#include "sources/record/call_sites.hpp"
 #include "sources/record/files.hpp"
+#include "sources/stack/pytorch_frames.hpp"
 #include "support/text/text.hpp"
 
 namespace cudiag {
@@ -62,13 +64,15 @@ private:
     }
 
     Collective collective(const record::Collective& one, bool finished) {
+        const Site site = CallSites(view_, sites_).of(one);
         return {.number = signed_count(one.number),
                 .operation = view_.text(one.function),
                 .elements = signed_count(one.elements),
                 .peer = one.peer,
                 .finished = finished,
-                .place = place_of({one.native, one.python}),
-                .enqueued_ms = time_of(one)};
+                .place = site.user,
+                .enqueued_ms = time_of(one),
+                .is_ddps = is_called_by_ddp(site)};
     }
 
     Communicator communicator(const record::Communicator& recorded) {

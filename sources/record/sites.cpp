@@ -6,6 +6,7 @@
 
 #include "sources/binary/gpu_images.hpp"
 #include "sources/binary/versions.hpp"
+#include "sources/stack/pytorch_frames.hpp"
 #include "sources/stack/user_code.hpp"
 #include "support/text/text.hpp"
 
@@ -24,10 +25,16 @@ std::string read_source_line(const fs::path& path, int number) {
     return line;
 }
 
+// A stored record can be read again with another idea of whose code is whose.
+OwnCode own_code_of(const RecordView& view) {
+    const std::string now = variable(OwnCode::variable_name);
+    return OwnCode(!now.empty() ? now : text_named(view.variables(view.header().variables), OwnCode::variable_name));
+}
+
 }  // namespace
 
 RecordSites::RecordSites(const RecordView& view, Symbolizer& symbolizer)
-    : view_(view), symbolizer_(symbolizer), working_folder_(view.text(view.header().working_folder)) {
+    : view_(view), symbolizer_(symbolizer), working_folder_(view.text(view.header().working_folder)), own_(own_code_of(view)) {
     for (record::Ref ref = view.header().modules; ref != 0;) {
         const auto module = view.value<record::Module>(ref);
         if (!module) break;
@@ -62,8 +69,18 @@ std::vector<Frame> RecordSites::native_stack(record::Ref ref) {
 
 std::vector<Frame> RecordSites::python_stack(record::Ref ref) const {
     std::vector<Frame> frames;
-    for (const auto& frame : view_.list<record::PythonFrame>(ref))
-        frames.push_back({.function = view_.text(frame.function), .file = view_.text(frame.file), .line = frame.line});
+    const auto recorded = view_.list<record::PythonFrame>(ref);
+    const auto words = view_.list<record::Ref>(ref);
+    const bool has_spans = words.size() * sizeof(record::Ref) > recorded.size() * sizeof(record::PythonFrame);
+    const auto spans = view_.list<record::PythonSpan>(has_spans ? words.back() : 0);
+    for (const auto& frame : recorded) {
+        const auto span = frames.size() < spans.size() ? spans[frames.size()] : record::PythonSpan{};
+        frames.push_back({.function = view_.text(frame.function),
+                          .file = view_.text(frame.file),
+                          .line = frame.line,
+                          .column = span.end != 0 ? span.begin + 1 : 0,
+                          .end_column = span.end});
+    }
     return frames;
 }
 
@@ -81,8 +98,12 @@ void RecordSites::present(Frame& frame) {
 Site RecordSites::site(record::Site recorded, const std::string& kernel, record::Ref python_caller) {
     Site site{.python = python_stack(recorded.python), .native = native_stack(recorded.native)};
     std::ranges::move(python_stack(python_caller), std::back_inserter(site.python));
-    site.user = find_user_frame(site, kernel.empty() ? kernel_of_stub(site.native) : kernel);
+    site.user = find_user_frame(site, kernel.empty() ? kernel_of_stub(site.native) : kernel, own_);
+    site.library = find_library_frame(site);
     if (site.user) present(*site.user);
+    if (site.library) present(*site.library);
+    site.operation = find_operation(site.native);
+    site.is_recomputation = is_recomputation(site.python);
     site.autograd_node = find_autograd_node(site.native);
     return site;
 }
@@ -95,7 +116,7 @@ std::optional<Frame> RecordSites::owner_of_memory(record::Site recorded) {
     };
     if (!outer.user || !makes_or_ends_object(*outer.user)) return outer.user;
     std::erase_if(outer.native, makes_or_ends_object);
-    std::optional<Frame> caller = find_user_frame(outer, "");
+    std::optional<Frame> caller = find_user_frame(outer, "", own_);
     if (!caller || caller->file.empty()) return outer.user;
     present(*caller);
     return caller;

@@ -4,6 +4,7 @@
 #include "cudiag/evidence/calls.hpp"
 #include "sources/binary/symbolizer.hpp"
 #include "sources/record/view.hpp"
+#include "sources/stack/own_code.hpp"
 
 namespace cudiag {
 
@@ -39,6 +40,7 @@ private:
     const RecordView& view_;
     Symbolizer& symbolizer_;
     std::string working_folder_;
+    OwnCode own_;
     std::vector<Module> modules_;  // newest first
     std::map<std::pair<std::string, int>, std::string> source_lines_;
 };

@@ -6,6 +6,7 @@
 
 #include "names/libraries.hpp"
 #include "names/symbols.hpp"
+#include "sources/stack/pytorch_frames.hpp"
 #include "support/system/files.hpp"
 #include "support/text/pattern.hpp"
 #include "support/text/text.hpp"
@@ -36,10 +37,6 @@ std::vector<Frame> without_rewritten(const std::vector<Frame>& python) {
         is_graph_inside = is_generated_by_pytorch(python[index]) || (is_graph_inside && !is_rewritten);
     }
     return kept;
-}
-
-bool is_interpreter(const Frame& frame) {
-    return file_name(frame.binary).starts_with("libpython") || file_name(frame.binary).starts_with("python");
 }
 
 bool is_system_binary(const Frame& frame) {
@@ -88,10 +85,37 @@ std::optional<Frame> first_of(const std::vector<Frame>& frames, Predicate predic
     return found != frames.end() ? std::optional(*found) : std::nullopt;
 }
 
-// An empty `function` stands for any.
-bool passes_through(const std::vector<Frame>& python, std::string_view file, std::string_view function = {}) {
-    return std::ranges::any_of(python, [&](const Frame& frame) {
-        return frame.file.ends_with(file) && (function.empty() || frame.function == function);
+// "transformers"; empty for a file that is not installed.
+std::string package_of(const Frame& frame) { return std::string(file_name(package_folder(frame.file))); }
+
+// These start a program or wrap its functions, and hold no model.
+bool is_plumbing(const Frame& frame) {
+    static const Pattern packages(
+        R"(torch|functorch|triton|accelerate|_?pytest|pluggy|ipykernel\w*|IPython|traitlets|tornado|click|typer|fire|absl|)"
+        R"(hydra|omegaconf|jsonargparse|tyro|ray|submitit|wandb|mlflow|optuna|coverage|debugpy|pydev\w*|wrapt|decorator|)"
+        R"(typing_extensions|tqdm|anyio|uvloop|uvicorn|gunicorn|starlette|fastapi|flask|werkzeug|celery|joblib|cudiag)");
+    const std::string package = package_of(frame);
+    return is_standard_python(frame.file) || frame.file.starts_with('<') || is_generated_by_pytorch(frame) ||
+           packages.is_all_of(package.substr(0, package.find('.')));
+}
+
+// These run the user's model, and may do so in a thread or process that they started.
+bool is_trainer(const Frame& frame) {
+    static const Pattern packages("transformers|diffusers|trl|peft|timm|lightning|pytorch_lightning|deepspeed|ignite|keras");
+    return packages.is_all_of(package_of(frame));
+}
+
+bool is_script(const Frame& frame) { return frame.file == "<frozen runpy>" || frame.file.ends_with("/runpy.py") || (contains(frame.file, "/bin/") && frame.function == "<module>"); }
+
+// With all of the program installed, the user's package is the one that was started.
+std::optional<Frame> innermost_of_started_package(const std::vector<Frame>& python, const OwnCode& own) {
+    const auto started = std::find_if(python.rbegin(), python.rend(), [&](const Frame& frame) {
+        return !package_of(frame).empty() && !is_plumbing(frame) && !is_trainer(frame) &&
+               own.says_of(frame.file).value_or(true);
+    });
+    if (started == python.rend()) return std::nullopt;
+    return first_of(python, [&](const Frame& frame) {
+        return package_of(frame) == package_of(*started) && own.says_of(frame.file).value_or(true);
     });
 }
 
@@ -101,10 +125,12 @@ bool is_users_file(std::string path) {
     static const Pattern installed(
         R"((?i)(?:site|dist)-packages/|/numba/cuda/|/lib(?:64)?/python\d|python\d*/lib/|/envs/[^/]+/lib/)"
         R"(|conda\d*/lib/|/bin/[\w-]+$|^<(?:frozen|decorator|template)|\.pyx$|^torch/)"
-        R"(|/\.julia/|^\./[a-z]+\.jl$|/julia/(?:base|stdlib)/)");
+        R"(|/transformers_modules/|/torch/hub/|/\.julia/|^\./[a-z]+\.jl$|/julia/(?:base|stdlib)/)");
     std::ranges::replace(path, '\\', '/');
     return !path.empty() && !installed.is_in(path);
 }
+
+bool is_users_python(const std::string& path, const OwnCode& own) { return own.says_of(path).value_or(is_users_file(path)); }
 
 bool is_users_quoted_source(const std::string& path) {
     static const Pattern framework(
@@ -113,21 +139,35 @@ bool is_users_quoted_source(const std::string& path) {
     return is_users_file(path) && !framework.is_in(path);
 }
 
-std::optional<Frame> users_python_frame(const std::vector<Frame>& python) {
+std::optional<Frame> users_python_frame(const std::vector<Frame>& python, const OwnCode& own) {
     // Libraries compile code from strings too, and multiprocessing starts its workers with one.
     const bool is_python_dash_c =
         !python.empty() && python.back().file == "<string>" && !passes_through(python, "spawn.py", "spawn_main");
-    return first_of(without_rewritten(python), [&](const Frame& frame) {
+    const std::vector<Frame> frames = without_rewritten(python);
+    auto users = first_of(frames, [&](const Frame& frame) {
         return !is_generated_by_pytorch(frame) &&
-               (frame.file == "<string>" ? is_python_dash_c : is_users_file(frame.file));
+               (frame.file == "<string>" ? is_python_dash_c : is_users_python(frame.file, own));
     });
+    if (users || python.empty() || !is_script(python.back())) return users;
+    return innermost_of_started_package(frames, own);
 }
 
-std::optional<Frame> find_user_frame(const Site& site, const std::string& kernel) {
+std::optional<Frame> find_library_frame(const Site& site) {
+    if (!site.user || !site.user->binary.empty()) return std::nullopt;
+    for (const Frame& frame : without_rewritten(site.python)) {
+        if (frame.file == site.user->file) break;
+        if (frame.file.ends_with("torch/autograd/__init__.py")) break;  // whoever called backward() is no model
+        if (!is_plumbing(frame)) return frame;
+    }
+    return std::nullopt;
+}
+
+std::optional<Frame> find_user_frame(const Site& site, const std::string& kernel, const OwnCode& own) {
     const std::vector<Frame> native = native_callers(site, kernel);
     if (auto frame = first_of(native, [](const Frame& one) { return !one.file.empty(); })) return frame;
-    if (auto frame = users_python_frame(site.python)) return frame;
-    // With all of the program installed as packages, whatever calls PyTorch is the nearest thing.
+    if (auto frame = users_python_frame(site.python, own)) return frame;
+    if (auto frame = innermost_of_started_package(site.python, own)) return frame;
+    // Failing all that, whatever calls PyTorch is the nearest thing.
     const auto is_application = [](const Frame& frame) {
         return !is_standard_python(frame.file) && !is_generated_by_pytorch(frame) &&
                !package_folder(frame.file).ends_with("/torch");
@@ -146,29 +186,6 @@ bool is_inside_launch(const std::vector<Frame>& native) {
         return frame.function.starts_with(stub_prefix) ||
                contains_any(frame.function, {"cudaLaunchKernel", "cudaLaunchCooperativeKernel"});
     });
-}
-
-std::string find_autograd_node(const std::vector<Frame>& native) {
-    static const RE2 node(
-        R"(^torch::autograd::(?:generated::)?(\w+Backward\w*|AccumulateGrad|CopySlices|PyNode|CppNode)(?:::apply|_apply_functional)$)");
-    std::string name;
-    for (const Frame& frame : native) {
-        if (RE2::FullMatch(frame.function, node, &name)) return name;
-    }
-    return "";
-}
-
-bool calls_autograd(const std::vector<Frame>& python) {
-    constexpr std::string_view file = "torch/autograd/__init__.py";
-    return passes_through(python, file, "backward") || passes_through(python, file, "grad");
-}
-
-bool is_replica_thread(const std::vector<Frame>& python) {
-    return passes_through(python, "torch/nn/parallel/parallel_apply.py", "_worker") && !calls_replicas(python);
-}
-
-bool calls_replicas(const std::vector<Frame>& python) {
-    return passes_through(python, "torch/nn/parallel/data_parallel.py");
 }
 
 }  // namespace cudiag
