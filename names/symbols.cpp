@@ -63,7 +63,8 @@ std::string operation_in(std::string_view arguments) {
             continue;
         }
         const bool is_plumbing = contains_any(word, {"gpu_", "naryFunctor", "func_wrapper"});
-        if (!is_plumbing && (contains_any(word, {"Functor", "kernel", "_cuda", "launch_"}) || word.ends_with("Ops")))
+        if (!is_plumbing &&
+            (contains_any(word, {"Functor", "kernel", "KernelImpl", "_cuda", "launch_"}) || word.ends_with("Ops")))
             return word;
         word.clear();
     }
@@ -93,7 +94,8 @@ Kernel kernel_from_symbol(const std::string& symbol) {
 }
 
 bool is_generic_kernel(std::string_view name) {
-    return contains_any(name, {"elementwise_kernel", "reduce_kernel", "multi_tensor_apply_kernel", "vectorized_gather_kernel"});
+    return contains_any(
+        name, {"elementwise_kernel", "reduce_kernel", "multi_tensor_apply_kernel", "vectorized_gather_kernel"});
 }
 
 std::string documented_name(std::string_view api_symbol) {
@@ -112,6 +114,7 @@ std::string place_of(const Site& site) { return site.user ? place_of(*site.user)
 void keep_only_users_line(Site& site) {
     site.library = site.forward = std::nullopt;
     site.layer = {};
+    site.fused.clear();
     if (site.user) site.user->column = site.user->end_column = 0;
 }
 
@@ -125,8 +128,10 @@ bool only_passes_call_on(const Frame& frame) {
         R"(at::(\w+::)?wrapper_|torch::(autograd::VariableType|ADInplaceOrView)::|pybind11::|std::_Function_handler|)"
         R"(torch::autograd::TypeError_to_NotImplemented_|__libc_start|_start$))",
         RE2::Latin1);
-    static const RE2 python(R"(torch/(nn/modules/module|utils/_contextlib|amp/autocast_mode|_ops|_compile)\.py$)", RE2::Latin1);
-    if (frame.binary.empty()) return RE2::PartialMatch(frame.file, python) && contains_any(frame.function, {"call", "decorate_", "inner"});
+    static const RE2 python(R"(torch/(nn/modules/module|utils/_contextlib|amp/autocast_mode|_ops|_compile)\.py$)",
+                            RE2::Latin1);
+    if (frame.binary.empty())
+        return RE2::PartialMatch(frame.file, python) && contains_any(frame.function, {"call", "decorate_", "inner"});
     return is_interpreter(frame) || RE2::PartialMatch(frame.function, native);
 }
 

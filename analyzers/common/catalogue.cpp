@@ -64,8 +64,8 @@ Catalogue read_catalogue() {
     for (const auto& [id, node] : *data["cause"].as_table()) all.causes[std::string(id.str())] = cause_from(View(node));
     for (const toml::node& node : *data["assertion"].as_array()) {
         const View rule(node);
-        all.assertions.push_back(
-            {text(rule["cause"]), texts(rule["conditions"]), texts(rule["kernels"]), texts(rule["callers"])});
+        all.assertions.push_back({text(rule["cause"]), texts(rule["conditions"]), texts(rule["kernels"]),
+                                  texts(rule["callers"]), texts(rule["operations"])});
     }
     for (const auto& [name, node] : *data["blas"].as_table()) {
         all.blas_routines[std::string(name.str())] = {split(text(View(node)["parameters"]), ' '),

@@ -32,7 +32,8 @@ struct Cause {
 struct AssertionRule {
     std::string cause;
     std::vector<std::string> conditions, kernels;
-    std::vector<std::string> callers;  // native functions that make a general indexing kernel's failure this cause
+    std::vector<std::string> callers;     // native functions that make a general indexing kernel's failure this cause
+    std::vector<std::string> operations;  // and the same for a kernel of torch.compile
 };
 
 struct BlasRoutine {

@@ -21,7 +21,8 @@ bool is_replayed(const Candidate& candidate) { return candidate.launch->graph.ha
 bool is_same_call(const Site& one, const Site& other) {
     const auto parts = [](const Site& site) {
         return std::tuple(site.user ? site.user->column : 0, site.user ? site.user->end_column : 0, site.layer.path,
-                          place_of(Site{.user = site.library}), place_of(Site{.user = site.forward}));
+                          place_of(Site{.user = site.library}), place_of(Site{.user = site.forward}),
+                          place_of(Site{.user = site.fused.empty() ? std::nullopt : site.fused[0].place}));
     };
     return parts(one) == parts(other);
 }
@@ -221,7 +222,9 @@ Finding Culprit::finish(Draft& draft) const {
     const Origin& origin = draft.finding().origin;
     if (!origin.site.autograd_node.empty() && !origin.only_surfaced && !origin.site.is_recomputation) {
         draft.fact("autograd_node", origin.site.autograd_node).evidence("backward");
-        if (!origin.site.forward && exact() != nullptr && origin.site.autograd_node != "AccumulateGrad") draft.evidence("no_forward");
+        if (!origin.site.forward && !origin.site.is_compiled && exact() != nullptr &&
+            origin.site.autograd_node != "AccumulateGrad")
+            draft.evidence("no_forward");
     }
     describe_graph(draft);
     const auto says_cuda_error = [](const FailedCall& call) { return uses_cuda_codes(call.status.library); };

@@ -10,6 +10,7 @@
 
 #include "analyzers/common/catalogue.hpp"
 #include "analyzers/common/draft.hpp"
+#include "analyzers/culprit/fusion.hpp"
 #include "analyzers/culprit/lapses.hpp"
 #include "analyzers/data/when.hpp"
 #include "support/text/text.hpp"
@@ -104,9 +105,9 @@ void describe_integers(Draft& draft, const BadData& data, bool has_ignored) {
     const std::string cause = draft.finding().cause;
     draft.fact("value", scan.first_value).set("lowest", scan.lowest);
     draft.set("needed", scan.largest < INT64_MAX ? scan.largest + 1 : scan.largest);
+    const bool has_operands = cause == general_index_cause && !draft.finding().origin.site.is_compiled;
     name_element(draft, data,
-                 cause == general_index_cause && scan.operand != 0 ? fmt::format("index{}", scan.operand + 1)
-                                                                   : draft.sentence("tensor"));
+                 has_operands && scan.operand != 0 ? fmt::format("index{}", scan.operand + 1) : draft.sentence("tensor"));
     draft.summary("summary_value").evidence(scan.examined < scan.count ? "values_in_part" : "values");
     if (cause == "label-out-of-range") {
         suggest_for_labels(draft, data, has_ignored);
@@ -168,6 +169,8 @@ struct Verdict {
 
 bool may_have_broken(const AssertionRule& rule, const Candidate& candidate) {
     if (!candidate.launch->message.empty()) return rule_for_condition(candidate.launch->message) == &rule;
+    if (candidate.kernel != nullptr && candidate.kernel->mangled.starts_with("triton_"))
+        return rule.cause == general_index_cause && !failed_look_ups(*candidate.launch, nullptr).empty();
     return candidate.kernel != nullptr && contains_any(candidate.kernel->mangled, rule.kernels);
 }
 
@@ -206,11 +209,20 @@ std::string cause_by_caller(const AssertionRule& found, const Culprit& culprit) 
     for (const AssertionRule& rule : catalogue().assertions) {
         const auto is_caller = [&](const Frame& frame) { return contains_any(frame.function, rule.callers); };
         const auto came_from_it = [&](const Candidate& one) {
-            return std::ranges::any_of(one.site->native, is_caller);
+            const auto is_its = [&](const FusedOperation& fused) {
+                return std::ranges::count(rule.operations, fused.name) != 0;
+            };
+            const auto look_ups = failed_look_ups(*one.launch, culprit.assertion());
+            return look_ups.empty() ? std::ranges::any_of(one.site->native, is_caller)
+                                    : std::ranges::all_of(look_ups, is_its);
         };
         if (std::ranges::all_of(culprit.candidates(), came_from_it)) return rule.cause;
     }
     return found.cause;
+}
+
+std::optional<std::int64_t> limit_of(const Launch& launch, const Assertion* assertion) {
+    return launch.kernel.mangled.starts_with("triton_") ? compiled_limit(launch, assertion) : launch.index_limit;
 }
 
 void describe_values(Draft& draft, const Culprit& culprit, const Evidence& evidence) {
@@ -223,8 +235,9 @@ void describe_values(Draft& draft, const Culprit& culprit, const Evidence& evide
         return;
     }
     const auto& candidates = culprit.candidates();
-    const auto limit =
-        candidates.size() == 1 && is_about_integers ? candidates.front().launch->index_limit : std::nullopt;
+    const auto limit = candidates.size() == 1 && is_about_integers
+                           ? limit_of(*candidates.front().launch, culprit.assertion())
+                           : std::nullopt;
     if (!limit) {
         draft.summary().fix();
         return;
@@ -244,6 +257,10 @@ Finding analyze_assertion(const Evidence& evidence) {
     Draft draft = culprit.draft(verdict.rule != nullptr ? cause_by_caller(*verdict.rule, culprit) : "device-assert",
                                 verdict.confidence);
     describe_values(draft, culprit, evidence);
+    if (const Candidate* one = culprit.likeliest(); one != nullptr && one->is_one_call) {
+        if (auto look_ups = failed_look_ups(*one->launch, culprit.assertion()); !look_ups.empty())
+            draft.finding().origin.site.fused = std::move(look_ups);
+    }
 
     const bool has_value = draft.finding().facts.contains("position");
     if (const Candidate* exact = culprit.exact(); exact != nullptr && !exact->launch->message.empty()) {

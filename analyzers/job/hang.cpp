@@ -109,7 +109,8 @@ void describe_ddp(Draft& draft, const Wait& wait) {
 bool may_have_run_out_of_batches(const Wait& wait) {
     if (wait.kind == Kind::diverged) return wait.culprits[0].collective->is_ddps != wait.waiters[0].collective->is_ddps;
     const auto has_failed = [](const Participant& one) { return ended_by_itself(one) && !one.member->succeeded(); };
-    return wait.kind == Kind::behind && wait.waiters[0].collective->is_ddps && std::ranges::none_of(wait.culprits, has_failed);
+    return wait.kind == Kind::behind && wait.waiters[0].collective->is_ddps &&
+           std::ranges::none_of(wait.culprits, has_failed);
 }
 
 // Keys of the catalogue.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "analyzers/common/draft.hpp"
+#include "analyzers/culprit/fusion.hpp"
 #include "names/archs.hpp"
 #include "names/symbols.hpp"
 #include "names/versions.hpp"
@@ -56,7 +57,8 @@ ListedLaunch listed(const Launch& launch) {
     ListedLaunch entry{.kernel = launch.graph ? "a CUDA graph" : launch.kernel.name,
                        .device = launch.device,
                        .place = launch.site.user,
- .operation = launch.site.operation, .module = launch.site.layer.path};
+                       .operation = launch.site.operation,
+                       .module = launch.site.layer.path};
     if (launch.shape.grid[0] == 0) return entry;
     entry.grid.assign(launch.shape.grid.begin(), launch.shape.grid.end());
     entry.block.assign(launch.shape.block.begin(), launch.shape.block.end());
@@ -142,11 +144,14 @@ Report make_report(const Evidence& evidence, std::vector<Finding> findings) {
     for (Finding& finding : findings) {
         if (const auto device = static_cast<std::size_t>(finding.origin.device); gpus && device < gpus->size())
             finding.origin.gpu = (*gpus)[device].name;
-        if (finding.origin.site.is_recomputation && !finding.origin.only_surfaced) finding.evidence.push_back(sentence("recomputation"));
+        if (finding.origin.site.is_recomputation && !finding.origin.only_surfaced)
+            finding.evidence.push_back(sentence("recomputation"));
         name_process(finding.origin, evidence.process);
     }
     Report report{.findings = std::move(findings), .notes = evidence.gaps};
     if (evidence.process.pid != 0) report.processes = {list_process(evidence, report.findings)};
+    for (Finding& finding : report.findings)
+        place_in_compiled_code(finding);  // the launches are matched by their calls
     return report;
 }
 

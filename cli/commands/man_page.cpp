@@ -27,6 +27,10 @@ The same as the options of
 .BR "cudiag run" ;
 a bare preload reads them too.
 .TP
+.B CUDIAG_USER_CODE
+Packages and folders that hold your own Python code, with commas between them.
+A minus before one says that it does not.
+.TP
 .B CUDIAG_SITE
 A file of the site's own advice, which is added to reports.
 .TP

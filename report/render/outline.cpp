@@ -6,8 +6,8 @@
 #include <ranges>
 #include <utility>
 
-#include "report/dates/dates.hpp"
 #include "names/symbols.hpp"
+#include "report/dates/dates.hpp"
 #include "report/render/text.hpp"
 #include "support/text/text.hpp"
 
@@ -28,7 +28,8 @@ std::string stack(std::vector<Frame> frames) {
     for (const Frame& frame : frames | std::views::take(most_frames)) text += printable(render_frame(frame)) + "\n";
     if (frames.size() > most_frames) return text + "... further frames are in report.json\n";
     if (folded == 0) return text;
-    return text + fmt::format("... and {} of start-up, interpreter and dispatcher among them, in report.json\n", counted(static_cast<std::int64_t>(folded), "frame"));
+    return text + fmt::format("... and {} of start-up, interpreter and dispatcher among them, in report.json\n",
+                              counted(static_cast<std::int64_t>(folded), "frame"));
 }
 
 std::string details(const Finding& finding) {

@@ -43,12 +43,12 @@ T read_field(Word address) {
 
 // Calls `visit(frame, code)` for each frame, innermost first.
 template <typename Memory, typename Visit>
-[[gnu::always_inline]] inline void walk_frames(const PythonLayout& layout, Word thread, Visit visit, std::size_t most = deepest_python_stack) {
+[[gnu::always_inline]] inline void walk_frames(const PythonLayout& layout, Word thread, Visit visit,
+                                               std::size_t most = deepest_python_stack) {
     Word frame = read_field<Memory>(thread + layout.thread_frame);
     if (frame != 0 && layout.cframe_frame >= 0)
         frame = read_field<Memory>(frame + static_cast<Word>(layout.cframe_frame));
-    for (std::size_t left = most; frame != 0;
-         frame = read_field<Memory>(frame + layout.frame_previous)) {
+    for (std::size_t left = most; frame != 0; frame = read_field<Memory>(frame + layout.frame_previous)) {
         if (left-- == 0) return;
         if (layout.frame_owner != 0 &&
             read_field<Memory, std::uint8_t>(frame + layout.frame_owner) >= first_owner_without_code) {

@@ -50,7 +50,8 @@ inline constexpr std::array<PythonLayout, 9> python_layouts{{
     {14, false, LineFormat::locations, 72, -1, 8, 0, 56, 74, 80, 52, 112, 120, 68, 136, 208, 192, 92, 40, 56},
     {15, false, LineFormat::locations, 72, -1, 8, 0, 56, 74, 80, 52, 112, 120, 68, 136, 208, 192, 92, 40, 56},
     {13, true, LineFormat::locations, 72, -1, 8, 0, 56, 70, 72, 68, 128, 136, 84, 152, 216, 200, 108, 56, 72},
-    {14, true, LineFormat::locations, 72, -1, 8, 0, 56, 78, 80, 68, 128, 136, 84, 152, 232, 208, 108, 56, 72, 8, 224, 72},
+    {14,  true, LineFormat::locations, 72, -1, 8, 0, 56, 78, 80, 68, 128, 136, 84, 152, 232, 208, 108, 56, 72, 8,
+     224, 72},
 }};
 
 // The same in all of them.

@@ -67,7 +67,8 @@ Dictionary::Dictionary(const PythonLayout& layout, Word address) {
     const auto header = read<std::array<Word, 5>>(keys);
     Sighting shape{keys + sizeof(Word), header[1]};
     if (layout.minor >= 11) {
-        // Three bytes give the size and kind. The version behind them changes, and the top of the count before does not.
+        // Three bytes give the size and kind. The version behind them changes, and the top of the count before does
+        // not.
         shape = {keys + sizeof(Word) / 2, header[0] >> 32 | header[1] << 32};
         const bool stores_hashes = (header[1] >> 16 & 0xff) == 0;
         entries_ = keys + 4 * sizeof(Word) + (Word{1} << (header[1] >> 8 & 63));

@@ -153,8 +153,8 @@ private:
             size = append_text<ChangingMemory>(layout, nodes[line_[at]].name, path, size);
         }
         const auto class_of = [&](std::size_t at) { return intern_type_name(layout, nodes[line_[at]].type, arena); };
-        const Ref layer = arena.value(
-            record::Layer{arena.values(std::span(path).first(size)), class_of(0), class_of(size_ - 1)});
+        const Ref layer =
+            arena.value(record::Layer{arena.values(std::span(path).first(size)), class_of(0), class_of(size_ - 1)});
         store(nodes[line_[0]].layer, layer);
         return layer;
     }

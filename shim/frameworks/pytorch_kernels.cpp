@@ -4,6 +4,7 @@
 
 #include "arguments/signature.hpp"
 #include "base/text.hpp"
+#include "frameworks/inductor_kernels.hpp"
 #include "frameworks/pytorch_arguments.hpp"
 
 namespace cudiag::shim {
@@ -13,6 +14,13 @@ struct Plan {
     std::uint8_t layout;  // from 1
     ValueType type;
     std::uint16_t wide_parameters;  // a bit for each number, or TensorInfo's index, of 64 bits
+};
+
+// A kernel of torch.compile has this in place of a Plan.
+struct CompiledPlan {
+    enum : std::uint8_t { unread = 0xfe, read } state;
+    std::uint8_t count;
+    std::uint16_t first;
 };
 
 bool is_wide(std::string_view type) {
@@ -67,6 +75,8 @@ ValueType type_of(const Layout& layout, std::span<const std::string_view> types)
 }  // namespace
 
 std::uint32_t plan_value_scan(const char* mangled_name) {
+    if (std::string_view(mangled_name).starts_with("triton_"))
+        return std::bit_cast<std::uint32_t>(CompiledPlan{CompiledPlan::unread, 0, 0});
     const auto layout = std::ranges::find_if(kernel_layouts(), [&](const Layout& one) {
         return contains(mangled_name, one.name) && contains(mangled_name, one.operation);
     });
@@ -81,7 +91,17 @@ std::uint32_t plan_value_scan(const char* mangled_name) {
     return plan.type != ValueType::unknown ? std::bit_cast<std::uint32_t>(plan) : 0;
 }
 
+bool needs_source(std::uint32_t plan) { return std::bit_cast<CompiledPlan>(plan).state == CompiledPlan::unread; }
+
+std::uint32_t plan_from_source(const char* name, record::Ref python_stack) {
+    const auto [first, count] = read_compiled_checks(name, python_stack);
+    return count != 0 ? std::bit_cast<std::uint32_t>(CompiledPlan{CompiledPlan::read, count, first}) : 0;
+}
+
 CheckedTensors find_checked_tensors(std::uint32_t packed, void* const* arguments, const record::LaunchShape& shape) {
+    if (const auto compiled = std::bit_cast<CompiledPlan>(packed); compiled.state == CompiledPlan::read)
+        return arguments != nullptr ? find_compiled_indices({compiled.first, compiled.count}, arguments)
+                                    : CheckedTensors();
     CheckedTensors found;
     const auto plan = std::bit_cast<Plan>(packed);
     if (packed != 0 && arguments != nullptr)

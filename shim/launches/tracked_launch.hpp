@@ -158,6 +158,12 @@ private:
     }
 
     [[gnu::noinline]] void before_checking_kernel(std::uint32_t plan) {
+        if (needs_source(plan)) {
+            // Each graph numbers its kernels anew, so one that is known only by name could be another's.
+            const bool is_own = load(request_.work->handle) == request_.kernel;
+            plan = is_own ? plan_from_source(load(request_.work->name), entry_->site.python) : 0;
+            store(request_.work->scan_plan, plan);
+        }
         CheckedTensors checked = find_checked_tensors(plan, request_.arguments, request_.shape);
         if (checked.count == 1) entry_->index_limit = checked.tensors[0].limit;
         keep_arguments(*entry_, number_, pointers(), request_.arguments, checked.message);

@@ -35,6 +35,7 @@ Site CallSites::in_model(record::Site recorded, record::InModel model, const std
     } else if (const auto forward = view_.value<record::Forward>(model.forward)) {
         add_forward(site, *forward, moment);
     }
+    sites_.look_into_compiled_graph(site);
     if (!site.user) site.user = site.forward;
     return site;
 }

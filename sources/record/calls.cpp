@@ -32,7 +32,8 @@ bool is_same_place(const Site& one, const Site& other) {
 
 class CallReader {
 public:
-    CallReader(const RecordView& view, RecordSites& sites) : view_(view), sites_(sites), calls_(view, sites), memory_(view, sites) {}
+    CallReader(const RecordView& view, RecordSites& sites)
+        : view_(view), sites_(sites), calls_(view, sites), memory_(view, sites) {}
 
     std::vector<FailedCall> failures() {
         std::vector<FailedCall> calls;

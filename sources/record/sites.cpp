@@ -34,7 +34,11 @@ OwnCode own_code_of(const RecordView& view) {
 }  // namespace
 
 RecordSites::RecordSites(const RecordView& view, Symbolizer& symbolizer)
-    : view_(view), symbolizer_(symbolizer), working_folder_(view.text(view.header().working_folder)), own_(own_code_of(view)) {
+    : view_(view),
+      symbolizer_(symbolizer),
+      working_folder_(view.text(view.header().working_folder)),
+      own_(own_code_of(view)),
+      compiler_cache_(working_folder_) {
     for (record::Ref ref = view.header().modules; ref != 0;) {
         const auto module = view.value<record::Module>(ref);
         if (!module) break;
@@ -97,7 +101,9 @@ void RecordSites::present(Frame& frame) {
 
 Site RecordSites::site(record::Site recorded, const std::string& kernel, record::Ref python_caller) {
     Site site{.python = python_stack(recorded.python), .native = native_stack(recorded.native)};
-    std::ranges::move(python_stack(python_caller), std::back_inserter(site.python));
+    // The caller of backward() is known from its launch of the first gradient, and has since left that function.
+    std::ranges::copy_if(python_stack(python_caller), std::back_inserter(site.python),
+                         [](const Frame& frame) { return frame.function != "_make_grads"; });
     site.user = find_user_frame(site, kernel.empty() ? kernel_of_stub(site.native) : kernel, own_);
     site.library = find_library_frame(site);
     if (site.user) present(*site.user);
@@ -106,6 +112,20 @@ Site RecordSites::site(record::Site recorded, const std::string& kernel, record:
     site.is_recomputation = is_recomputation(site.python);
     site.autograd_node = find_autograd_node(site.native);
     return site;
+}
+
+void RecordSites::look_into_compiled_graph(Site& site) {
+    auto operations = compiler_cache_.operations_at(site.python, own_);
+    if (!operations) return;
+    site.is_compiled = true;
+    site.fused = std::move(*operations);
+    for (FusedOperation& operation : site.fused) {
+        if (operation.place) present(*operation.place);
+    }
+    if (passes_through(site.python, "_aot_autograd/runtime_wrappers.py", "backward"))
+        site.autograd_node = "CompiledFunctionBackward";
+    // The modules within the graph have no frames, and torch.compile's wrapper is no part of the model.
+    if (site.layer.path == "_orig_mod") site.layer = {};
 }
 
 std::optional<Frame> RecordSites::owner_of_memory(record::Site recorded) {

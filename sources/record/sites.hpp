@@ -3,6 +3,7 @@
 
 #include "cudiag/evidence/calls.hpp"
 #include "sources/binary/symbolizer.hpp"
+#include "sources/compiled/compiler_cache.hpp"
 #include "sources/record/view.hpp"
 #include "sources/stack/own_code.hpp"
 
@@ -14,6 +15,9 @@ public:
 
     // `python_caller` is the stack of a thread that this one works for.
     Site site(record::Site recorded, const std::string& kernel = "", record::Ref python_caller = 0);
+
+    // Adds the operations that it stands for, if the site is in code that torch.compile generated.
+    void look_into_compiled_graph(Site& site);
 
     // The user's line, but for an object's own allocation or free, the line where that object is made or ends.
     std::optional<Frame> owner_of_memory(record::Site recorded);
@@ -41,6 +45,7 @@ private:
     Symbolizer& symbolizer_;
     std::string working_folder_;
     OwnCode own_;
+    CompilerCache compiler_cache_;
     std::vector<Module> modules_;  // newest first
     std::map<std::pair<std::string, int>, std::string> source_lines_;
 };

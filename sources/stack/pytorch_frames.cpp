@@ -25,14 +25,16 @@ std::string without_overload(const std::string& operation) {
 }
 
 std::string node_of(const Frame& frame) {
-    static const Pattern node(R"(^torch::autograd::(?:generated::)?)"
-                              R"((\w+Backward\w*|AccumulateGrad|CopySlices|PyNode|CppNode)(?:::apply|_apply_functional)$)");
+    static const Pattern node(
+        R"(^torch::autograd::(?:generated::)?)"
+        R"((\w+Backward\w*|AccumulateGrad|CopySlices|PyNode|CppNode)(?:::apply|_apply_functional)$)");
     return frame.function.starts_with("torch::autograd::") ? node.capture_in(frame.function) : "";
 }
 
 // Frames further out belong to whatever called Python, or the autograd engine.
 auto of_this_call(const std::vector<Frame>& native) {
-    return native | std::views::take_while([](const Frame& one) { return !is_interpreter(one) && node_of(one).empty(); });
+    return native |
+           std::views::take_while([](const Frame& one) { return !is_interpreter(one) && node_of(one).empty(); });
 }
 
 bool has_function(const std::vector<Frame>& frames, std::string_view start) {
@@ -55,10 +57,10 @@ std::string find_operation(const std::vector<Frame>& native) {
 }
 
 std::string find_autograd_node(const std::vector<Frame>& native) {
-    for (const Frame& frame : native) {
-        if (std::string node = node_of(frame); !node.empty()) return node;
-    }
-    return "";
+    const auto is_node = [](const Frame& frame) { return !node_of(frame).empty(); };
+    const auto first = std::ranges::find_if(native, is_node);
+    // The linker merges the inner functions of nodes that do the same, so the outer one has the right name.
+    return first != native.end() ? node_of(*std::prev(std::find_if_not(first, native.end(), is_node))) : "";
 }
 
 bool may_have_made(const std::vector<Frame>& native, const std::string& node) {
@@ -68,9 +70,8 @@ bool may_have_made(const std::vector<Frame>& native, const std::string& node) {
     if (end == std::string::npos) return false;
     // GeluBackward0 is made by gelu, and GeluBackwardBackward0 by gelu_backward.
     const std::string made_by = letters_of(node.substr(0, end));
-    return std::ranges::any_of(of_this_call(native), [&](const Frame& frame) {
-        return letters_of(operation_of(frame)).starts_with(made_by);
-    });
+    return std::ranges::any_of(
+        of_this_call(native), [&](const Frame& frame) { return letters_of(operation_of(frame)).starts_with(made_by); });
 }
 
 bool calls_autograd(const std::vector<Frame>& python) {
@@ -78,7 +79,8 @@ bool calls_autograd(const std::vector<Frame>& python) {
 }
 
 bool is_autograd_thread(const Site& site) {
-    if (site.python.empty()) return has_function(site.native, "torch::autograd::Engine::") || !site.autograd_node.empty();
+    if (site.python.empty())
+        return has_function(site.native, "torch::autograd::Engine::") || !site.autograd_node.empty();
     // A native stack may be cut short of its thread's start.
     const std::string& first_file = site.python.back().file;
     return first_file.ends_with("torch/autograd/function.py") || first_file.ends_with("torch/utils/checkpoint.py") ||

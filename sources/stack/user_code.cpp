@@ -21,10 +21,11 @@ bool is_standard_python(const std::string& path) {
     return RE2::PartialMatch(path, standard) && package_folder(path).empty();
 }
 
-// Inductor names its files by a hash, wherever its cache lies, and compiles its launcher from a string.
+// Inductor compiles its launcher from a string.
 bool is_generated_by_pytorch(const Frame& frame) {
-    static const Pattern generated(R"(torchinductor_|<eval_with_key>|/[a-z2-7]{2}/c[a-z2-7]{51}\.py$)");
-    return generated.is_in(frame.file) || (frame.file == "<string>" && frame.function == "launcher");
+    static const Pattern generated(R"(torchinductor_|<eval_with_key>)");
+    return generated.is_in(frame.file) || is_inductors_file(frame.file) ||
+           (frame.file == "<string>" && frame.function == "launcher");
 }
 
 // torch.compile rewrites a function to call its compiled graph, and that call has the line of the `def`.
@@ -101,11 +102,15 @@ bool is_plumbing(const Frame& frame) {
 
 // These run the user's model, and may do so in a thread or process that they started.
 bool is_trainer(const Frame& frame) {
-    static const Pattern packages("transformers|diffusers|trl|peft|timm|lightning|pytorch_lightning|deepspeed|ignite|keras");
+    static const Pattern packages(
+        "transformers|diffusers|trl|peft|timm|lightning|pytorch_lightning|deepspeed|ignite|keras");
     return packages.is_all_of(package_of(frame));
 }
 
-bool is_script(const Frame& frame) { return frame.file == "<frozen runpy>" || frame.file.ends_with("/runpy.py") || (contains(frame.file, "/bin/") && frame.function == "<module>"); }
+bool is_script(const Frame& frame) {
+    return frame.file == "<frozen runpy>" || frame.file.ends_with("/runpy.py") ||
+           (contains(frame.file, "/bin/") && frame.function == "<module>");
+}
 
 // With all of the program installed, the user's package is the one that was started.
 std::optional<Frame> innermost_of_started_package(const std::vector<Frame>& python, const OwnCode& own) {
@@ -130,7 +135,14 @@ bool is_users_file(std::string path) {
     return !path.empty() && !installed.is_in(path);
 }
 
-bool is_users_python(const std::string& path, const OwnCode& own) { return own.says_of(path).value_or(is_users_file(path)); }
+bool is_inductors_file(const std::string& path) {
+    static const Pattern hashed(R"(/[a-z2-7]{2}/c[a-z2-7]{51}\.py$)");
+    return hashed.is_in(path);
+}
+
+bool is_users_python(const std::string& path, const OwnCode& own) {
+    return own.says_of(path).value_or(is_users_file(path));
+}
 
 bool is_users_quoted_source(const std::string& path) {
     static const Pattern framework(

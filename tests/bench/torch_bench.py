@@ -15,11 +15,12 @@ PROGRAM = str(PROGRAMS / "add_tensors.py")
 ADDITIONS = 4096  # a whole number of the simulator's queues
 BAR = 0.25
 SIMULATOR = [WITH_SIM[0], "--no-numbers", *WITH_SIM[1:]]
+CASES = {"plain": "under plain functions:", "modules": "inside six nested modules, with autograd on:"}
 ENQUEUES_NOTHING = {"cuCtxGetCurrent"}
 
 
-def compare_instructions(table: Table, python: str) -> None:
-    command = [python, PROGRAM, "count", ADDITIONS]
+def compare_instructions(table: Table, python: str, case: str) -> None:
+    command = [python, PROGRAM, case, "count", ADDITIONS]
     with ThreadPoolExecutor() as pool:
         unwatched = pool.submit(profile_parts, [*command, "none", "all"], None, SIMULATOR)
         (watched,) = profile_parts([*command, "none"], "async", SIMULATOR)
@@ -33,13 +34,13 @@ def compare_instructions(table: Table, python: str) -> None:
     table.row("of which enqueue work", sum(added[name] for name in queued) / ADDITIONS, 1, ", ".join(queued))
 
 
-def time_in_turns(python: str) -> list[float]:
+def time_in_turns(python: str, case: str) -> list[float]:
     """Nanoseconds an addition: plain, with the recorder and with the shim. The three processes take turns."""
     with ExitStack() as stack:
         workers = [
             stack.enter_context(
                 subprocess.Popen(
-                    [*SIMULATOR, python, PROGRAM, "time", str(ADDITIONS), stacks],
+                    [*SIMULATOR, python, PROGRAM, case, "time", str(ADDITIONS), stacks],
                     env=environment(mode),
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
@@ -58,19 +59,23 @@ def time_in_turns(python: str) -> list[float]:
     return [undisturbed(own) for own in times]
 
 
-def compare_times(table: Table, python: str) -> None:
+def compare_times(table: Table, python: str, case: str) -> None:
     # Where a process's memory happens to lie changes its speed, so there are several sets of processes.
-    plain, recorder, shim = map(statistics.median, zip(*(time_in_turns(python) for _ in range(3))))
+    plain, recorder, shim = map(statistics.median, zip(*(time_in_turns(python, case) for _ in range(3))))
     detail = f"{shim - plain:.0f} / {recorder - plain:.0f} ns on top of {plain:.0f}; the simulator's marker included"
     table.row("time added by async / by PyTorch's recorder", (shim - plain) / (recorder - plain), BAR, detail)
 
 
-def main(parts: list[str]) -> None:
+def main(words: list[str]) -> None:
+    """The words may pick parts and cases."""
     table = Table()
-    for part in parts:
-        {"instructions": compare_instructions, "time": compare_times}[part](table, torch_python())
+    parts = {"instructions": compare_instructions, "time": compare_times}
+    for case in [word for word in words if word in CASES] or CASES:
+        print(CASES[case])
+        for part in [word for word in words if word not in CASES] or parts:
+            parts[part](table, torch_python(), case)
     table.finish()
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["instructions", "time"])
+    main(sys.argv[1:])

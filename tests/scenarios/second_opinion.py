@@ -11,6 +11,7 @@ OWN_DIAGNOSIS = re.compile(r"^cudiag: .*\n(?:(?: .*|\d+ \|.*|report for a bug tr
 ASSERTIONS = tomli.loads((Path(__file__).resolve().parents[2] / "analyzers/data/assertions.toml").read_text())
 # What a text alone can say, with the causes within it that a run can tell apart.
 NARROWER = {"device-assert": {assertion["cause"] for assertion in ASSERTIONS["assertion"]}}
+NARROWER["index-out-of-bounds"] = {rule["cause"] for rule in ASSERTIONS["assertion"] if "operations" in rule}
 
 
 def contradicts(finding, causes):

@@ -73,13 +73,14 @@ def test_a_cut_record_of_format_1_gives_what_is_whole(machine):
 def test_sections_and_members_of_a_later_release_are_passed_over(machine):
     data = bytearray(lzma.decompress((FORMATS / "records-2/labels.record.xz").read_bytes()))
     expected = opened(machine, data)
+    more = bytes(256) + b"\xff" * 8  # room for the members that have been added since the sample was made
     (count,) = struct.unpack_from("<I", data, 12)
     for at in range(16, 16 + count * SECTION.size, SECTION.size):
         part, offset, size, entries = SECTION.unpack_from(data, at)
         if part in (HEADER, LAUNCHES):
-            SECTION.pack_into(data, at, part, len(data), size + 8, entries)
+            SECTION.pack_into(data, at, part, len(data), size + len(more), entries)
             data += b"".join(
-                data[start : start + size] + b"\xff" * 8 for start in range(offset, offset + size * entries, size)
+                data[start : start + size] + more for start in range(offset, offset + size * entries, size)
             )
     SECTION.pack_into(data, 16 + count * SECTION.size, 1000, len(data), 4, 1)
     struct.pack_into("<I", data, 12, count + 1)

@@ -1,5 +1,7 @@
 """Jobs as users write them: the kernel, the line and the value, in `sync` and `async`."""
 
+import re
+
 import pytest
 from cluster import NCCL, isolated
 from harness import BUILD, CUDIAG, PROGRAMS, TORCH_PYTHON, assert_origin, line_of
@@ -26,7 +28,12 @@ def test_trainer(machine, mode, how):
 
 def test_generate_past_the_last_position(machine, mode):
     result = machine.run(TORCH_PYTHON, JOBS, "generate", "bad", mode=mode)
-    assert_value(result, "embedding-index-out-of-range", "generate", "gather", 32)
+    origin = assert_value(result, "embedding-index-out-of-range", "generate", "gather", 32)["origin"]
+    assert (origin["module"], origin["library"]["file"].rpartition("/")[2]) == ("transformer.wpe", "modeling_gpt2.py")
+    assert re.search(r"= in +transformers: modeling_gpt2.py:\d+  position_embeds = self.wpe", result.stderr)
+    (page,) = (file.read_text() for file in machine.folder.glob("cudiag-reports/*/report.md"))
+    assert "embedding in transformer.wte: " in page
+    assert not re.search("_PyEval_|_call_impl|wrap_kernel_functor", page)
 
 
 def test_a_convolution_among_refused_engines(machine, mode):
@@ -36,11 +43,8 @@ def test_a_convolution_among_refused_engines(machine, mode):
 
 def test_a_compiled_model(machine, mode):
     cache = {"TORCHINDUCTOR_CACHE_DIR": BUILD / "test-programs/inductor"}  # shared, and not where it usually lies
-    finding = machine.run(TORCH_PYTHON, JOBS, "compile", "bad", mode=mode, env=cache).only_finding(
-        "index-out-of-bounds"
-    )
-    assert_origin(finding, "real_jobs.py", "compiled")
-    assert finding["origin"]["kernel"].startswith("triton_poi_fused_embedding")
+    result = machine.run(TORCH_PYTHON, JOBS, "compile", "bad", mode=mode, env=cache)
+    assert_value(result, "embedding-index-out-of-range", "compiled", "triton_poi_fused_embedding", 100)
 
 
 def ddp(machine, mode, *arguments, fault=""):
@@ -57,6 +61,12 @@ def test_ddp_with_a_fault_between_all_reduces(machine, mode):
     finding = ddp(machine, mode, fault="--fault illegal-address@simulated_gemm:16").only_finding("illegal-address")
     assert (finding["origin"]["kernel"], finding["origin"]["exact"]) == ("simulated_gemm", True)
     assert finding["origin"]["line"] == line_of("real_jobs.py", "ddp")
+
+
+def test_ddp_with_uneven_batches(machine, mode):
+    finding = ddp(machine, mode, "uneven").only_finding("collective-timeout")
+    assert finding["origin"]["line"] == line_of("real_jobs.py", "all-reduce")
+    assert "model.join()" in finding["fixes"][0]
 
 
 def test_healthy_ddp_leaves_nothing(machine, mode):

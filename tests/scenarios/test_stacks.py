@@ -24,6 +24,16 @@ def test_python_stacks_equal_the_interpreters_own_and_no_hash_is_written(tmp_pat
         assert [[frame["file"], frame["line"], frame["function"]] for frame in stack] == json.loads(result.stdout), case
 
 
+@pytest.mark.parametrize("version", [None, *(pytest.param(one, marks=pytest.mark.large) for one in PYTHONS)])
+def test_a_modules_name_is_the_one_that_it_had_at_the_launch(tmp_path, version):
+    python = need(CACHE / f"python{version}/bin/python") if version else sys.executable
+    for case in ("wide", "rebuilt", "swapped", "outsider", "changing"):
+        (tmp_path / case).mkdir()
+        result = Machine(tmp_path / case).run(python, PROGRAMS / "module_names.py", case, **ASYNC_FAULT)
+        origin = result.only_finding("illegal-address")["origin"]
+        assert (origin.get("module"), origin.get("model_class")) == (result.stdout.strip(), "Module"), case
+
+
 def test_a_crowded_record_keeps_a_stacks_innermost_frames(machine):
     result = machine.run(sys.executable, PROGRAMS / "python_stacks.py", "crowded", **ASYNC_FAULT)
     stack = result.only_finding("illegal-address")["python_stack"]

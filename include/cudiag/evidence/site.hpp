@@ -12,8 +12,8 @@ struct Frame {
     std::string function;
     std::string file;  // empty without debug information
     int line = 0;
-    std::string binary;  // empty for Python
-    std::string source;  // the text of the line, for the user's frame
+    std::string binary;              // empty for Python
+    std::string source;              // the text of the line, for the user's frame
     int column = 0, end_column = 0;  // the first and last byte of what is being evaluated, from 1; 0 if not known
 };
 
@@ -27,7 +27,8 @@ struct Layer {
 struct FusedOperation {
     std::string name;  // embedding
     std::optional<Frame> place;
-    bool is_users = false;                 // else `place` is in a library
+    bool is_users = false;  // else `place` is in a library
+    bool checks_indices = false;
     std::optional<std::int64_t> indexed;  // the size of the dimension that it looks up
     std::optional<int> index_parameter;   // which of the kernel's parameters holds its indices, from 0
 };

@@ -1,8 +1,8 @@
-"""Runs `x + x` under 40 Python frames.
+"""Runs `x + x` under 40 Python frames: those of plain functions, or of nested modules with autograd on.
 
-add_tensors.py count COUNT STACKS...: one stretch for callgrind with each setting of PyTorch's recorder.
-add_tensors.py time COUNT STACKS: for each line of its input, prints the nanoseconds of CPU time an addition.
-STACKS is "none" or "all".
+add_tensors.py CASE count COUNT STACKS...: one stretch for callgrind with each setting of PyTorch's recorder.
+add_tensors.py CASE time COUNT STACKS: for each line of its input, prints the nanoseconds of CPU time an addition.
+CASE is "plain" or "modules", and STACKS is "none" or "all".
 """
 
 from __future__ import annotations
@@ -17,7 +17,9 @@ from typing import Any, Callable
 import torch
 
 FRAMES = 40
-x = torch.zeros(8, device="cuda")
+DEPTH = 6  # of a linear layer in a transformer
+IN_MODULES = sys.argv.pop(1) == "modules"
+x = torch.zeros(8, device="cuda", requires_grad=IN_MODULES)
 
 
 def add(count: int) -> None:
@@ -34,6 +36,22 @@ def under_frames(innermost: Callable[[int], Any], count: int) -> Callable[[int],
     return innermost
 
 
+class Layer(torch.nn.Module):  # type: ignore[misc]
+    def __init__(self, inner: Callable[[int], Any]) -> None:
+        super().__init__()
+        self.inner = inner
+
+    def forward(self, count: int) -> Any:
+        return self.inner(count)
+
+
+def under_all_frames(innermost: Callable[[int], Any]) -> Callable[[int], Any]:
+    depth = DEPTH if IN_MODULES else 0
+    for _ in range(depth):
+        innermost = Layer(innermost)
+    return under_frames(innermost, FRAMES - 3 - 3 * depth)  # with the script, main() and add(); a module takes three
+
+
 def record(stacks: str) -> None:
     if stacks != "none":
         torch.cuda.memory._record_memory_history(enabled=None)  # drops the last round's entries
@@ -42,9 +60,8 @@ def record(stacks: str) -> None:
 
 def main() -> None:
     count = int(sys.argv[2])
-    levels = FRAMES - 3  # with the module, main() and add()
-    assert under_frames(lambda _: len(traceback.extract_stack()), levels)(0) == FRAMES
-    run = under_frames(add, levels)
+    assert under_all_frames(lambda _: len(traceback.extract_stack()))(0) == FRAMES
+    run = under_all_frames(add)
     if sys.argv[1] == "count":
         counting = ctypes.CDLL(os.environ["COUNTING_LIBRARY"])
         for stacks in sys.argv[3:]:

@@ -6,6 +6,7 @@ The line that a diagnosis should name ends in a comment with an arrow and the jo
 import os
 import sys
 import tempfile
+from datetime import timedelta
 
 import torch
 import torch.distributed as dist
@@ -59,7 +60,7 @@ class Tagger(nn.Module):
         self.tags = nn.Linear(16, CLASSES)
 
     def forward(self, ids):
-        vectors = self.words(ids)
+        vectors = self.words(ids)  # <- compiled
         return self.tags(vectors)
 
 
@@ -68,7 +69,7 @@ def compiled():
     optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
     for step in range(5):
         ids = torch.tensor([5, 17, 100 if BAD and step == BAD_STEP else 99, 42]).cuda()
-        loss = F.cross_entropy(model(ids), labels_of(step, bad=False).cuda())  # <- compiled
+        loss = F.cross_entropy(model(ids), labels_of(step, bad=False).cuda())
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()
@@ -77,15 +78,15 @@ def compiled():
 
 def ddp():
     torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
-    dist.init_process_group("nccl")
+    dist.init_process_group("nccl", timeout=timedelta(seconds=10) if "uneven" in sys.argv else None)
     is_last = dist.get_rank() == dist.get_world_size() - 1
     model = nn.Sequential(nn.Linear(16, 32), nn.ReLU(), nn.Linear(32, CLASSES))
     model = nn.parallel.DistributedDataParallel(model.cuda())
     optimizer = torch.optim.AdamW(model.parameters())
-    for step in range(6):
+    for step in range(7 if "uneven" in sys.argv and is_last else 6):
         inputs, labels = torch.randn(4, 16).cuda(), labels_of(step, bad=BAD and is_last).cuda()
         loss = F.cross_entropy(model(inputs), labels)  # <- ddp
-        loss.backward()
+        loss.backward()  # <- all-reduce
         optimizer.step()
         optimizer.zero_grad()
         print(loss.item())
