@@ -30,7 +30,8 @@ Finding plain_finding(const std::string& cause, Confidence confidence, Values va
     values.insert({{"kernel", "a kernel"}, {"kernel_filter", ""}});
     const Cause& words = catalogue().causes.at(cause);
     Finding finding{cause, confidence, filled(words.sentences.at("summary"), values).value_or(words.meaning)};
-    if (const auto fix = filled(words.sentences.at("fix"), values)) finding.fixes.push_back(*fix);
+    if (const auto fix = filled(words.sentences.at("fix"), values))
+        finding.wording[finding.fixes.emplace_back(*fix)] = {"fix", values};
     return finding;
 }
 
@@ -72,7 +73,7 @@ Draft& Draft::evidence(const std::string& key) {
 }
 
 Draft& Draft::fix(const std::string& key) {
-    if (fixes_.insert(key).second) finding_.fixes.push_back(sentence(key));
+    if (fixes_.insert(key).second) finding_.wording[finding_.fixes.emplace_back(sentence(key))] = {key, values_};
     return *this;
 }
 

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "analyzers/culprit/lapses.hpp"
+#include "names/sanitizer.hpp"
 #include "names/statuses.hpp"
 #include "names/symbols.hpp"
 #include "support/text/text.hpp"
@@ -184,10 +185,8 @@ Draft Culprit::draft(const std::string& cause, Confidence confidence) const {
     const std::string& operation = finding.origin.site.operation;
     const bool says_more = !operation.empty() && is_generic_kernel(finding.origin.kernel);
     draft.set("kernel", has_name ? "`" + (says_more ? operation : finding.origin.kernel) + "`" : unnamed);
-    // compute-sanitizer matches mangled names, which hold the base name as it is.
-    draft.set("kernel_filter", has_name && !is_copy()
-                                   ? " --kernel-name " + shell_quoted("kns=" + base_name(finding.origin.kernel))
-                                   : "");
+    draft.set("kernel_filter",
+              has_name && !is_copy() ? " --kernel-name " + shell_quoted(sanitizer_filter(*exact()->kernel)) : "");
     const Process& process = evidence_.process;
     constexpr std::int64_t larger = 10;
     draft.set("deadline", process.deadline_ms).set("longer_deadline", larger * process.deadline_ms);

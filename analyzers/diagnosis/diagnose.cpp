@@ -6,6 +6,7 @@
 #include "analyzers/checkup/checkup.hpp"
 #include "analyzers/common/catalogue.hpp"
 #include "analyzers/common/draft.hpp"
+#include "analyzers/frameworks/rewording.hpp"
 #include "analyzers/log/analyze.hpp"
 #include "analyzers/process/findings.hpp"
 #include "analyzers/process/overview.hpp"
@@ -45,6 +46,7 @@ Report diagnose(const Evidence& evidence) {
     if (evidence.checkup) return report_on_checkup(evidence);
     Report report = evidence.process.pid == 0 && evidence.output ? report_on_text(evidence)
                                                                  : make_report(evidence, analyze_process(evidence));
+    for (Finding& finding : report.findings) reword_fixes(finding, evidence);
     if (evidence.output && evidence.output->unread_bytes != 0 && !report.findings.empty())
         report.findings.front().evidence.push_back(unread_text_notice(*evidence.output));
     return report;
@@ -57,7 +59,7 @@ const std::string& own_prose() {
         for (const auto& [id, cause] : catalogue().causes) {
             for (const auto& [key, words] : cause.sentences) all += words + "\n";
         }
-        return all;
+        return all + sentences_of_frameworks();
     }();
     return prose;
 }

@@ -100,7 +100,11 @@ void describe_innocent_pointers(Draft& draft, const Evidence& evidence, const Cu
         name_pointer(words, pointer).set("ahead", bytes_ahead(pointer));
         const char* kind = pointer.allocation ? "row_live" : "row_unknown";
         if (pointer.is_pageable) kind = "row_pageable";
-        if (bytes_ahead(pointer) > past_int32) kind = "row_large";
+        const bool is_large = bytes_ahead(pointer) > past_int32;
+        const bool is_in_segment = pointer.allocation && pointer.allocation->is_segment;
+        // A segment's end is not its tensor's, and the line that made it may have wanted another tensor.
+        if (is_in_segment && !is_large) continue;
+        if (is_large) kind = is_in_segment ? "row_large_segment" : "row_large";
         if (pointer.address == 0) {
             kind = "row_null";
             draft.fact("null_argument", pointer.name);

@@ -45,6 +45,12 @@ struct NamedBytes {
 
 using Fact = std::variant<std::int64_t, bool, std::string, std::vector<std::string>, std::vector<NamedBytes>>;
 
+// Which of the catalogue's sentences a text was made from, and with what.
+struct SentenceUse {
+    std::string key;
+    std::map<std::string, std::string> values;
+};
+
 struct Finding {
     std::string cause;
     Confidence confidence = Confidence::possible;
@@ -53,10 +59,11 @@ struct Finding {
     std::map<std::string, Fact> facts;
     std::vector<std::string> evidence, fixes;
     std::vector<Consequence> consequences;
-    std::vector<Suspect> suspects;    // when the origin is not exact
-    std::vector<std::string> advice;  // the site's
-    std::int64_t process_count = 1;   // that failed in this way
-    std::string ranks;                // theirs: 0-1, 3-511
+    std::vector<Suspect> suspects;               // when the origin is not exact
+    std::vector<std::string> advice;             // the site's
+    std::int64_t process_count = 1;              // that failed in this way
+    std::string ranks;                           // theirs: 0-1, 3-511
+    std::map<std::string, SentenceUse> wording;  // of each fix, by its text; not stored
 
     // Nothing if it is absent or of another type.
     template <typename Value>

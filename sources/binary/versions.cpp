@@ -80,7 +80,8 @@ std::map<std::string, std::string> package_versions(const std::string& path) {
 bool is_gpu_framework(const std::string& path) {
     static const Pattern names(
         R"(-packages/(torch\w*|triton|jaxlib|jax_cuda\w+|tensorflow|cupy|numba|cuda|pycuda|onnxruntime|tensorrt\w*|paddle)"
-        R"(|vllm|deepspeed|flash_attn\w*|flashinfer|xformers|bitsandbytes|apex|transformer_engine|cudf|cuml|xgboost)[/.])");
+        R"(|vllm|deepspeed|flash_attn\w*|flashinfer|xformers|bitsandbytes|apex|transformer_engine|cudf|cuml|xgboost)"
+        R"(|tokenizers|sentencepiece|tiktoken)[/.])");
     return names.is_in(path);
 }
 

@@ -6,6 +6,7 @@
 #include "names/statuses.hpp"
 #include "names/symbols.hpp"
 #include "names/transfers.hpp"
+#include "support/text/text.hpp"
 
 namespace cudiag {
 namespace {
@@ -27,6 +28,11 @@ std::vector<PointerArgument> parameters_of(const Kernel& kernel, unsigned bits) 
     return parameters;
 }
 
+// PyTorch's, XLA's, TensorFlow's and CuPy's.
+bool is_caching_allocator(const Frame& frame) {
+    return contains_any(frame.binary, {"/libc10_cuda.", "/xla_cuda_plugin.", "/libtensorflow_", "/cupy/cuda/memory."});
+}
+
 }  // namespace
 
 MemoryMap::MemoryMap(const RecordView& view, RecordSites& sites)
@@ -44,6 +50,7 @@ Allocation MemoryMap::describe(const record::Allocation& recorded, bool is_freed
     Allocation allocation{recorded.address, recorded.size, recorded.kind, recorded.device,
                           sites_.owner_of_memory(recorded.site)};
     allocation.is_freed = is_freed;
+    allocation.is_segment = std::ranges::any_of(sites_.site(recorded.site).native, is_caching_allocator);
     if (is_freed) allocation.freed_at = sites_.owner_of_memory(recorded.free_site);
     const auto& peers = view_.data().memory.peers;
     const auto is_device = [&](int number) { return number >= 0 && static_cast<std::size_t>(number) < peers.size(); };

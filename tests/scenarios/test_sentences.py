@@ -68,3 +68,20 @@ def test_each_placeholder_is_given_a_value_by_the_family_that_uses_it():
         given = {name for each in folders for file in within_reach(each) for name in LITERALS[file]}
         unfilled += [(key, name) for _, name, _, _ in string.Formatter().parse(words) if name and name not in given]
     assert unfilled == []
+
+
+def test_each_frameworks_rule_can_fire():
+    text = "".join(file.read_text() for file in (ROOT / "analyzers").glob("*/*.toml"))
+    data = tomli.loads(text)
+    parts = set(re.findall(r'\{"(\w+)", ', CODE[ROOT / "analyzers/frameworks/situation.cpp"]))
+    given = {name for literals in LITERALS.values() for name in literals}
+    assert sorted(data["reword"]) == sorted(data["frameworks"]["order"])
+    for rule in (rule for rules in data["reword"].values() for rule in rules):
+        keys = {key for cause in rule["causes"] for key in data["cause"][cause]}
+        conditions = [*rule.get("when", {}).items(), *rule.get("unless", {}).items()]
+        assert set(rule) <= {"causes", "when", "unless", "instead_of", "say"}
+        assert set(rule["instead_of"]) <= keys, rule
+        for part, pattern in conditions:
+            assert part in parts, rule
+            assert any(map(re.compile(pattern).search, keys)) or part != "fixes", rule
+        assert set(re.findall(r"\{(\w+)\}", " ".join(rule.get("say", [])))) <= given, rule

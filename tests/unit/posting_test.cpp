@@ -1,5 +1,6 @@
 #include "report/masking/posting.hpp"
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
@@ -97,7 +98,7 @@ TEST(Posting, AddressesOfEveryKindGo) {
     }
     for (const std::string mail : {"j.doe+x@lab.museum", "ana@tecnico.ulisboa.pt", "li@163.com", "o'neil@a.tech",
                                    "JO@CORP.INFO", "j\xc3\xb6rg@m\xc3\xbcller.de", "kim@hpc.example.edu"}) {
-        EXPECT_EQ(posted({.host = "n1.hpc.example.edu"}, "to <" + mail + ">; send(to=\"" + mail + "\")"),
+        EXPECT_EQ(posted({.host = "n1.hpc.example.edu"}, fmt::format("to <{0}>; send(to=\"{0}\")", mail)),
                   "to <USER@HOST>; send(to=\"USER@HOST\")");
     }
 }

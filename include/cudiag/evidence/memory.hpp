@@ -13,6 +13,7 @@ struct Allocation {
     std::optional<Frame> made_at, freed_at;
     bool is_freed = false;         // already, when the pointer was used
     bool is_out_of_reach = false;  // it is another GPU's, and this one was not given access
+    bool is_segment = false;       // a framework's allocator hands it out in parts
 };
 
 struct PointerArgument {
