@@ -106,8 +106,9 @@ void describe_integers(Draft& draft, const BadData& data, bool has_ignored) {
     draft.fact("value", scan.first_value).set("lowest", scan.lowest);
     draft.set("needed", scan.largest < INT64_MAX ? scan.largest + 1 : scan.largest);
     const bool has_operands = cause == general_index_cause && !draft.finding().origin.site.is_compiled;
-    name_element(draft, data,
-                 has_operands && scan.operand != 0 ? fmt::format("index{}", scan.operand + 1) : draft.sentence("tensor"));
+    name_element(
+        draft, data,
+        has_operands && scan.operand != 0 ? fmt::format("index{}", scan.operand + 1) : draft.sentence("tensor"));
     draft.summary("summary_value").evidence(scan.examined < scan.count ? "values_in_part" : "values");
     if (cause == "label-out-of-range") {
         suggest_for_labels(draft, data, has_ignored);
