@@ -111,6 +111,12 @@ std::string place_of(const Frame& frame) {
 
 std::string place_of(const Site& site) { return site.user ? place_of(*site.user) : "an unknown place"; }
 
+std::string place_of(const DeviceCode& code) {
+    if (!code.place) return "";
+    if (code.place->file.empty()) return fmt::format("{}+{:#x}", code.place->function, code.offset.value_or(0));
+    return place_of(*code.place) + (code.place->function.empty() ? "" : " in " + code.place->function);
+}
+
 void keep_only_users_line(Site& site) {
     site.library = site.forward = std::nullopt;
     site.layer = {};

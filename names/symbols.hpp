@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "cudiag/evidence/calls.hpp"
+#include "cudiag/evidence/dump.hpp"
 
 namespace cudiag {
 
@@ -29,6 +30,8 @@ std::string documented_name(std::string_view api_symbol);
 // "train.py:41", or the function and its binary when there is no line.
 std::string place_of(const Frame& frame);
 std::string place_of(const Site& site);
+// "k.cu:3 in fetch", or with no line table "fetch+0x60"; empty if the code is not known.
+std::string place_of(const DeviceCode& code);
 
 // For a site that stands for several places which share only the user's line.
 void keep_only_users_line(Site& site);

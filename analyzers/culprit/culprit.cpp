@@ -4,6 +4,7 @@
 #include <span>
 
 #include "analyzers/culprit/lapses.hpp"
+#include "analyzers/dump/dump.hpp"
 #include "names/sanitizer.hpp"
 #include "names/statuses.hpp"
 #include "names/symbols.hpp"
@@ -111,10 +112,29 @@ Culprit::Culprit(const Evidence& evidence)
         if (fault_.status.code != status::illegal_address) candidates_.clear();
         has_no_cause_in_sight_ = is_guess_ = true;
     }
+    if (const GpuException* exception = dumped_exception(evidence)) use_dump(exception->in);
     if (fault_.status.code != status::device_assert) return;
     if (evidence.output) use_assertions(evidence.output->assertions);
     const auto has_bad_values = [](const Candidate& candidate) { return candidate.launch->scan.has_value(); };
     if (candidates_.size() > 1 && assertion_ == nullptr && keep_only(candidates_, has_bad_values)) is_guess_ = true;
+}
+
+void Culprit::use_dump(const DumpedKernel& dumped) {
+    if (dumped.kernel.mangled.empty()) return;
+    dumped_ = &dumped;
+    may_be_foreign_ = false;
+    const auto may_be_it = [&](const Candidate& one) {
+        return one.kernel == nullptr || one.kernel->mangled.empty() || one.kernel->mangled == dumped.kernel.mangled;
+    };
+    keep_only(candidates_, may_be_it);
+    keep_only(candidates_, [&](const Candidate& one) { return one.launch->device == dumped.device; });
+    // Of a graph's nodes, and of all but the first launch from one place, the shape is not known.
+    const auto may_have_shape = [&](const Candidate& one) {
+        const record::LaunchShape& shape = one.launch->shape;
+        return is_replayed(one) || one.launches > 1 || shape.grid[0] == 0 ||
+               (shape.grid == dumped.shape.grid && shape.block == dumped.shape.block);
+    };
+    if (dumped.shape.grid[0] != 0) keep_only(candidates_, may_have_shape);
 }
 
 void Culprit::use_assertions(const std::vector<Assertion>& assertions) {
@@ -171,6 +191,10 @@ Draft Culprit::draft(const std::string& cause, Confidence confidence) const {
         keep_only_users_line(finding.origin.site);
         finding.origin.site.operation.clear();
     }
+    if (dumped_ != nullptr) {
+        finding.origin.kernel = dumped_->kernel.name;
+        if (finding.origin.device < 0) finding.origin.device = dumped_->device;
+    }
     for (const Candidate& candidate : candidates_) {
         if (exact() == nullptr)
             finding.suspects.push_back({name_of(candidate), candidate.site->user, candidate.launches});
@@ -180,13 +204,16 @@ Draft Culprit::draft(const std::string& cause, Confidence confidence) const {
         finding.consequences.push_back({call.function, call.status, call.site.user, call.detail,
                                         blames_memory ? draft.sentence("not_memory") : ""});
     }
-    const bool has_name = exact() != nullptr && !finding.origin.kernel.empty();
+    const bool has_name = (exact() != nullptr || dumped_ != nullptr) && !finding.origin.kernel.empty();
     const char* unnamed = is_copy() && !has_no_cause_in_sight_ ? "a copy" : "a kernel";
     const std::string& operation = finding.origin.site.operation;
     const bool says_more = !operation.empty() && is_generic_kernel(finding.origin.kernel);
     draft.set("kernel", has_name ? "`" + (says_more ? operation : finding.origin.kernel) + "`" : unnamed);
-    draft.set("kernel_filter",
-              has_name && !is_copy() ? " --kernel-name " + shell_quoted(sanitizer_filter(*exact()->kernel)) : "");
+    draft.set("kernel_filter", "");
+    if (has_name && !is_copy()) {
+        const Kernel& kernel = dumped_ != nullptr ? dumped_->kernel : *exact()->kernel;
+        draft.set("kernel_filter", " --kernel-name " + shell_quoted(sanitizer_filter(kernel)));
+    }
     const Process& process = evidence_.process;
     constexpr std::int64_t larger = 10;
     draft.set("deadline", process.deadline_ms).set("longer_deadline", larger * process.deadline_ms);
@@ -227,14 +254,35 @@ Finding Culprit::finish(Draft& draft) const {
     }
     describe_graph(draft);
     const auto says_cuda_error = [](const FailedCall& call) { return uses_cuda_codes(call.status.library); };
-    if (std::ranges::none_of(fault_.consequences, says_cuda_error)) draft.evidence("context_fault");
+    // No call has returned the status of a fault that only a dump shows.
+    if (!fault_.consequences.empty() || dumped_exception(evidence_) == nullptr) {
+        if (std::ranges::none_of(fault_.consequences, says_cuda_error)) draft.evidence("context_fault");
+    }
     if (const Candidate* one = likeliest()) explain_gaps(draft, evidence_, *one->launch);
-    if (exact() == nullptr) explain_suspects(draft);
+    if (dumped_ != nullptr) {
+        explain_dumped_launch(draft);
+    } else if (exact() == nullptr) {
+        explain_suspects(draft);
+    }
     if (const std::string& layer = evidence_.process.layer_ahead; !layer.empty()) {
         draft.fact("layer", layer).set("layer", file_name(layer));
         draft.evidence("lapse.layer_ahead").fix("lapse.fix_layer_ahead");
     }
     return draft.finding();
+}
+
+void Culprit::explain_dumped_launch(Draft& draft) const {
+    if (!list_is_complete_) draft.evidence("lapse.history_lost");
+    if (candidates_.size() > 1) {
+        draft.evidence("dump.several_places");
+        if (std::ranges::any_of(candidates_, is_replayed)) {
+            draft.fix("dump.fix_place");
+        } else if (evidence_.process.mode != Mode::sync) {
+            draft.fix("run_in_sync_mode");
+        }
+    } else if (evidence_.process.pid != 0 && likeliest() != nullptr && likeliest()->launch->number == 0) {
+        draft.evidence("dump.unseen_launch");
+    }
 }
 
 void Culprit::explain_suspects(Draft& draft) const {
@@ -255,7 +303,7 @@ void Culprit::explain_suspects(Draft& draft) const {
     }
     if (may_be_foreign_) draft.evidence("lapse.mps").fix("lapse.fix_mps");
     if (std::ranges::any_of(candidates_, is_replayed) && (candidates_.size() > 1 || !may_be_foreign_))
-        draft.fix("run_without_graph");
+        draft.fix(dumped_exception(evidence_) == nullptr ? "dump.fix_dump" : "run_without_graph");
     std::vector<const Launch*> doubted;
     for (const Candidate& candidate : candidates_in(fault_.suspects)) {
         if (!is_innocent_copy(candidate, fault_.status) || is_copy()) doubted.push_back(candidate.launch);

@@ -46,14 +46,17 @@ public:
     Finding finish(Draft& draft) const;
 
 private:
+    void use_dump(const DumpedKernel& dumped);
     void use_assertions(const std::vector<Assertion>& assertions);
     void describe_graph(Draft& draft) const;
+    void explain_dumped_launch(Draft& draft) const;
     void explain_suspects(Draft& draft) const;
 
     const Evidence& evidence_;
     const Fault& fault_;
     std::vector<Candidate> candidates_;
     const Assertion* assertion_ = nullptr;
+    const DumpedKernel* dumped_ = nullptr;  // the kernel that a core dump proves
     bool list_is_complete_;
     bool may_be_foreign_;  // another program's
     bool is_guess_ = false;

@@ -6,6 +6,7 @@
 #include "analyzers/checkup/checkup.hpp"
 #include "analyzers/common/catalogue.hpp"
 #include "analyzers/common/draft.hpp"
+#include "analyzers/dump/dump.hpp"
 #include "analyzers/frameworks/rewording.hpp"
 #include "analyzers/log/analyze.hpp"
 #include "analyzers/process/findings.hpp"
@@ -44,6 +45,7 @@ std::string unread_text_notice(const Output& output) {
 
 Report diagnose(const Evidence& evidence) {
     if (evidence.checkup) return report_on_checkup(evidence);
+    if (evidence.dump && !evidence.fault) return report_on_running_kernels(*evidence.dump);
     Report report = evidence.process.pid == 0 && evidence.output ? report_on_text(evidence)
                                                                  : make_report(evidence, analyze_process(evidence));
     for (Finding& finding : report.findings) reword_fixes(finding, evidence);

@@ -11,6 +11,8 @@
 #include "analyzers/common/status_only.hpp"
 #include "analyzers/culprit/culprit.hpp"
 #include "analyzers/data/assertions.hpp"
+#include "analyzers/dump/dump.hpp"
+#include "names/exceptions.hpp"
 #include "names/symbols.hpp"
 #include "support/text/text.hpp"
 
@@ -148,7 +150,9 @@ Draft& name_pointer(Draft& draft, const PointerArgument& pointer) {
 Finding analyze_kernel_fault(const Evidence& evidence) {
     const std::string named = cause_of_status(evidence.fault->status);
     const Culprit culprit(evidence);
-    const bool is_illegal_address = evidence.fault->status.code == status::illegal_address;
+    const GpuException* dumped = dumped_exception(evidence);
+    const bool is_illegal_address = evidence.fault->status.code == status::illegal_address &&
+                                    (dumped == nullptr || !is_beyond_shared_or_local(dumped->number));
     if (is_illegal_address) {
         if (auto finding = analyze_unchecked_values(evidence, culprit)) return std::move(*finding);
         if (auto finding = analyze_pointers(evidence, culprit)) return std::move(*finding);

@@ -13,6 +13,7 @@
 #include "analyzers/data/when.hpp"
 #include "analyzers/device/device.hpp"
 #include "analyzers/driver/driver.hpp"
+#include "analyzers/dump/dump.hpp"
 #include "analyzers/hardware/hardware.hpp"
 #include "analyzers/kernel/faults.hpp"
 #include "analyzers/libraries/libraries.hpp"
@@ -74,6 +75,7 @@ Finding analyze_fault(const Evidence& evidence) {
     // A freed or foreign pointer is a better explanation than a null one, which a kernel may expect.
     if (const auto use = finding.cause == "illegal-address" ? null_use_behind_fault(evidence) : std::nullopt)
         finding = blame_allocation(evidence, *use, finding);
+    add_device_code(finding, evidence);
     if (evidence.process.lives_on)
         finding.evidence.push_back(sentence(fault.work_followed ? "blame.lives_on_elsewhere" : "blame.lives_on"));
     return finding;

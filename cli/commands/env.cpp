@@ -13,6 +13,7 @@ struct EnvOptions {
     std::string mode;
     std::string folder;
     bool cupti = false;
+    bool dump = false;
     bool keep = false;
     std::string shell = "sh";
 };
@@ -31,6 +32,7 @@ int print_environment(const EnvOptions& options) {
     if (!options.mode.empty()) variables["CUDIAG_MODE"] = options.mode;
     if (!options.folder.empty()) variables["CUDIAG_DIR"] = fs::absolute(options.folder);
     if (options.cupti) variables["CUDIAG_CUPTI"] = "1";
+    if (options.dump) variables["CUDIAG_DUMP"] = "1";
     if (options.keep) variables["CUDIAG_KEEP"] = "1";
     std::string script;
     for (const auto& [name, value] : variables) {
@@ -52,6 +54,7 @@ Command env_subcommand() {
         .options = {{"--mode", "As for cudiag run", &env_options.mode, modes},
                     {"--dir", "The report's folder (default: a new one in ./cudiag-reports)", &env_options.folder},
                     {"--cupti", "Also watch calls inside a statically linked CUDA runtime", &env_options.cupti},
+                    {"--dump", "As for cudiag run", &env_options.dump},
                     {"--keep", "Store the report of a healthy run too", &env_options.keep},
                     {"--shell",
                      "sh (default) also suits bash and zsh, and csh suits tcsh",

@@ -7,8 +7,12 @@
 #include "analyzers/log/rules.hpp"
 #include "cli/commands/show_report.hpp"
 #include "names/statuses.hpp"
+#include "names/symbols.hpp"
+#include "sources/dump/dump_file.hpp"
+#include "sources/dump/evidence.hpp"
 #include "sources/log/log_file.hpp"
 #include "support/system/files.hpp"
+#include "support/system/self.hpp"
 #include "support/text/text.hpp"
 
 namespace cudiag {
@@ -33,6 +37,43 @@ Report explain_word(const std::string& word) {
                                 contains_any(word, {"/", "."}) ? "" : "; nor is it an error code or a cause id"));
 }
 
+// A dump that was cut short at its very start is known only by its name.
+bool is_dump(const std::string& word) { return word.ends_with(record::dump_suffix) || is_gpu_dump(word); }
+
+// The ranks of a job often fault at one place.
+void add_once(Report& report, Finding finding) {
+    const auto place = [](const Finding& one) {
+        return std::pair(one.summary, place_of(one.origin.device_code.value_or(DeviceCode())));
+    };
+    const auto same = std::ranges::find(report.findings, place(finding), place);
+    if (same == report.findings.end()) {
+        report.findings.push_back(std::move(finding));
+    } else {
+        ++same->process_count;
+    }
+}
+
+// What logs say follows, unless a dump has said it better.
+Report explain_dumps(std::vector<std::string> words) {
+    Report all;
+    const auto logs = std::ranges::stable_partition(words, is_dump);
+    for (const std::string& path : std::span(words.begin(), logs.begin())) {
+        Evidence evidence;
+        add_dump(read_dump(path, working_folder()), evidence);
+        Report report = diagnose(evidence);
+        for (Finding& finding : report.findings) add_once(all, std::move(finding));
+        std::ranges::move(report.tables, std::back_inserter(all.tables));
+        if (all.verdict.empty()) all.verdict = report.verdict;
+    }
+    Report read = logs.empty() ? Report() : diagnose(read_logs({logs.begin(), logs.end()}, message_rules()));
+    std::erase_if(read.findings, [&](const Finding& one) {
+        return std::ranges::count(all.findings, one.cause, &Finding::cause) != 0;
+    });
+    std::ranges::move(read.findings, std::back_inserter(all.findings));
+    all.notes = std::move(read.notes);
+    return all;
+}
+
 Report explain(std::vector<std::string> words) {
     if (words.empty() && isatty(STDIN_FILENO) != 0)
         throw UserError("no log was given; try: cudiag explain slurm-1234.out, or cudiag explain - and paste the text");
@@ -41,6 +82,7 @@ Report explain(std::vector<std::string> words) {
     const auto is_code = [](const std::string& word) { return !names_a_file(word) && look_up(word); };
     if (const auto code = std::ranges::find_if(words, is_code); code != words.end())
         throw UserError(*code + " is no file; give either files, or one error code or cause id");
+    if (std::ranges::any_of(words, is_dump)) return explain_dumps(words);
     return diagnose(read_logs(words, message_rules()));
 }
 
@@ -51,10 +93,11 @@ std::vector<std::string> explain_inputs;
 Command explain_subcommand() {
     return {
         .name = "explain",
-        .summary = "Diagnose a log or a pasted traceback, or look up an error code or a cause.",
+        .summary = "Diagnose a log, a pasted traceback or a GPU core dump, or look up an error code or a cause.",
         .options = {format_option(),
                     check_option(),
-                    {"FILE", "The logs of one job, - for stdin, an error code or a cause id (default: stdin)",
+                    {"FILE",
+                     "The logs or GPU core dumps of one job, - for stdin, an error code or a cause id (default: stdin)",
                      &explain_inputs}},
         .examples = {"cudiag explain slurm-1234.out", "python train.py 2>&1 | cudiag explain", "cudiag explain 710"},
         .run = [] { return show_diagnosis(explain(explain_inputs)); },

@@ -7,6 +7,7 @@
 #include "cli/folder/announce.hpp"
 #include "cli/folder/own_report.hpp"
 #include "cli/folder/rerun.hpp"
+#include "sources/record/dumps.hpp"
 #include "sources/record/evidence.hpp"
 #include "sources/record/files.hpp"
 #include "sources/record/job.hpp"
@@ -90,7 +91,11 @@ int report_record() {
     const bool has_job_failed = folder.marks(run).has_failure_in(placement_of(view).job_id);
     const bool is_for_run = variable("CUDIAG_KEEP") == keep_for_run;
     const bool is_witness = (is_keeping() && !is_for_run) || (is_one_of_many(view) && (has_job_failed || is_for_run));
-    if (has_succeeded && header.failure_count == 0 && !is_witness) return 0;
+    if (dump_of(header)) {
+        remove_old_dumps(temporary_folder());
+    } else if (has_succeeded && header.failure_count == 0 && !is_witness) {
+        return 0;
+    }
 
     Symbolizer symbolizer;
     Evidence evidence = is_for_run && has_succeeded && header.failure_count == 0 ? brief_evidence_from(view, symbolizer)

@@ -24,6 +24,7 @@ struct RunOptions {
     std::string mode;
     std::string folder;
     bool cupti = false;
+    bool dump = false;
     bool quiet = false;
     bool keep = false;
     std::string stall;
@@ -38,6 +39,7 @@ void prepare_environment(const RunOptions& options, const ReportFolder& folder, 
     setenv("CUDIAG_DIR", folder.path().c_str(), 1);
     setenv(record::marker_variable, marker.path().c_str(), 1);
     if (options.cupti) setenv("CUDIAG_CUPTI", "1", 1);
+    if (options.dump) setenv("CUDIAG_DUMP", "1", 1);
     if (options.keep && !is_keeping()) setenv("CUDIAG_KEEP", "1", 1);
 }
 
@@ -89,6 +91,11 @@ void account_for_lost_output(int error, int& wait_status) {
     if (error == EFBIG) wait_status = W_EXITCODE(0, SIGXFSZ);
 }
 
+std::string what_it_does(const RunOptions& options) {
+    return fmt::format("watching in {} mode{}", options.mode,
+                       options.dump ? "; at a GPU fault the driver will write a core dump and abort the process" : "");
+}
+
 Outcome supervise(const RunOptions& options, const ReportFolder& folder, const Run& run,
                   const InheritedDescriptors& inherited) {
     const std::int64_t stall_ms = stall_milliseconds(options.stall);
@@ -104,7 +111,7 @@ Outcome supervise(const RunOptions& options, const ReportFolder& folder, const R
     start(options, signals, relay, remote, outcome);
     if (outcome.start_error != 0) return outcome;
     inherited.release();
-    if (speaks) say(fmt::format("watching in {} mode", options.mode));
+    if (speaks) say(what_it_does(options));
     relay.start();
     Symbolizer symbolizer;
     Monitor monitor(marker, folder, run, symbolizer, stall_ms, [&] { return relay.so_far(); });
@@ -164,6 +171,7 @@ int run_command(RunOptions options) {
     if (options.mode.empty()) options.mode = default_mode();
     const InheritedDescriptors inherited;
     options.keep = options.keep || is_keeping();
+    options.dump = options.dump || (!variable("CUDIAG_DUMP").empty() && variable("CUDIAG_DUMP") != "0");
     const Run run = new_run(options);
     const Outcome outcome =
         supervise(options, ReportFolder::for_run(run, working_folder(), options.folder), run, inherited);
@@ -190,6 +198,8 @@ Command run_subcommand() {
                      {},
                      "CUDIAG_DIR"},
                     {"--cupti", "Also watch calls inside a statically linked CUDA runtime", &run_options.cupti},
+                    {"--dump", "Find the line within the kernel from a GPU core dump; a fault then aborts the process",
+                     &run_options.dump},
                     {"--keep", "Store the report of a healthy run too, to compare with one that failed",
                      &run_options.keep},
                     {"--stall",

@@ -43,6 +43,14 @@ bool test_mode(const std::string& mode, const LaunchTimes& plain) {
     return assertion.passed && access.passed && times;
 }
 
+// Mode `off` leaves three suspects, so only the dump can make its answer exact.
+bool test_dump() {
+    const Verdict assertion = judge_dump(run_trial("assert", "off", true), "device-assert", "selftest_assert");
+    const Verdict access = judge_dump(run_trial("store", "off", true), "illegal-address", "selftest_store");
+    print_row({"--dump", cell(assertion), cell(access), "-", "-"});
+    return assertion.passed && access.passed;
+}
+
 int selftest() {
     const TestedGpu gpu = run_plain("describe", tested_gpu_from_json);
     if (!gpu.obstacle.empty()) throw UserError(gpu.obstacle);
@@ -53,15 +61,16 @@ int selftest() {
     print_row({"without cudiag", "-", "-", cost(plain.empty, plain.empty), cost(plain.busy, plain.busy)});
     std::vector<std::string> failed;
     for (const std::string& mode : modes) {
-        if (!test_mode(mode, plain)) failed.push_back(mode);
+        if (!test_mode(mode, plain)) failed.push_back("mode " + mode);
     }
+    if (!test_dump()) failed.emplace_back("--dump");
     fmt::print("\nTimes are for one launch in a long row of them, with the final wait.\n");
     if (gpu.name.starts_with("Simulated")) fmt::print("This GPU is simulated, so they say nothing about a real one.\n");
     if (failed.empty()) {
         fmt::print("Every mode works here.\n");
         return 0;
     }
-    fmt::print("Do not rely on mode {} here. Please paste this table into a bug report.\n", join(failed, " or "));
+    fmt::print("Do not rely on {} here. Please paste this table into a bug report.\n", join(failed, " or "));
     return 1;
 }
 
@@ -71,7 +80,8 @@ Command selftest_subcommand() {
     return {
         .name = "selftest",
         .summary =
-            "Plant two faults on this machine's first visible GPU, check each mode's answer, and time each mode.",
+            "Plant two faults on this machine's first visible GPU, check the answer of each mode and of --dump, and "
+            "time each mode.",
         .examples = {"cudiag selftest", "CUDA_VISIBLE_DEVICES=1 cudiag selftest"},
         .run = selftest,
     };

@@ -12,6 +12,7 @@
 #include "cli/folder/rerun.hpp"
 #include "sources/log/output_reader.hpp"
 #include "sources/machine/measure.hpp"
+#include "sources/record/dumps.hpp"
 #include "sources/record/evidence.hpp"
 #include "sources/record/files.hpp"
 #include "sources/record/job.hpp"
@@ -203,6 +204,7 @@ bool Conclusion::draw() const {
 
     const bool has_failed = announce(reports, folder, run, monitor.shown_processes());
     for (const HeldRecord* record : records.done) record->remove_name();
+    if (has_failed) remove_old_dumps(temporary_folder());
     try {
         if (!has_failed) store_without_finding(*this, reports, has_job_failed);
     } catch (const UserError& error) {

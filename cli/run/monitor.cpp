@@ -4,6 +4,7 @@
 
 #include "cli/folder/announce.hpp"
 #include "cli/folder/own_report.hpp"
+#include "sources/record/dumps.hpp"
 #include "sources/record/evidence.hpp"
 #include "sources/record/files.hpp"
 #include "sources/record/job.hpp"
@@ -116,7 +117,8 @@ void Monitor::report_early(const fs::path& record_file) {
     const RecordView view = read_record(record_file);
     Report report = report_of(evidence_from(view, symbolizer_));
     if (has_news(report) || is_keeping())
-        early_reports_.push_back({std::move(report), view.fault() != nullptr || view.header().has_refused_launch != 0});
+        early_reports_.push_back({std::move(report), view.fault() != nullptr || view.header().has_refused_launch != 0 ||
+                                                         dump_of(view.header()).has_value()});
 }
 
 void Monitor::look_at(const fs::path& record_file, const Pulse& pulse, Watched& watched) {

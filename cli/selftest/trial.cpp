@@ -1,6 +1,7 @@
 #include "cli/selftest/trial.hpp"
 
 #include <fmt/format.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <csignal>
@@ -38,13 +39,21 @@ private:
 
 // They would change what is measured.
 void drop_settings() {
-    Words names{"CUDA_LAUNCH_BLOCKING", "CUDA_ENABLE_COREDUMP_ON_EXCEPTION"};
+    Words names{"CUDA_LAUNCH_BLOCKING"};
     for (char** entry = environ; *entry != nullptr; ++entry) {
         const std::string text = *entry, name = text.substr(0, text.find('='));
         if (name.starts_with("CUDIAG_") && name != "CUDIAG_SYSTEM_ROOT") names.push_back(name);
+        if (name.starts_with("CUDA_") && contains(name, "COREDUMP")) names.push_back(name);
     }
     for (const std::string& name : names) unsetenv(name.c_str());
     if (contains(variable("LD_PRELOAD"), shim_name)) setenv("LD_PRELOAD", join(other_preloads(), ":").c_str(), 1);
+}
+
+// The driver's abort would also leave a core file of the host's side.
+void keep_dumps_within(const fs::path& folder) {
+    const rlimit none{};
+    setrlimit(RLIMIT_CORE, &none);
+    setenv("TMPDIR", folder.c_str(), 1);
 }
 
 // Empty if there is none.
@@ -71,13 +80,18 @@ std::vector<Finding> findings_in(const fs::path& file) {
 
 }  // namespace
 
-Trial run_trial(const std::string& task, const std::string& mode) {
+Trial run_trial(const std::string& task, const std::string& mode, bool with_dump) {
     constexpr std::chrono::seconds patience(180);  // the subject ends itself sooner, and is then diagnosed
     const ScratchFolder folder;
     Words command;
-    if (!mode.empty()) command = {own_executable(), "run", "--quiet", "--mode", mode, "--dir", folder / "report", "--"};
+    if (!mode.empty()) command = {own_executable(), "run", "--quiet", "--mode", mode, "--dir", folder / "report"};
+    if (with_dump) command.emplace_back("--dump");
+    if (!mode.empty()) command.emplace_back("--");
     command.insert(command.end(), {own_executable(), "selftest-subject", task});
-    const Finished finished = run_program(command, patience, drop_settings);
+    const Finished finished = run_program(command, patience, [&] {
+        drop_settings();
+        if (with_dump) keep_dumps_within(folder / "");
+    });
     return {.status = finished.status,
             .answer = first_line_with("{", finished.printed),
             .findings = findings_in(folder / "report/report.json"),
@@ -94,6 +108,18 @@ Verdict judge_fault(const Trial& trial, const std::string& mode, const std::stri
     if (std::ranges::find(finding.suspects, kernel, &Suspect::kernel) == finding.suspects.end())
         return {false, "not among the suspects"};
     return {mode == "off", fmt::format("one of {} suspects", finding.suspects.size())};
+}
+
+Verdict judge_dump(const Trial& trial, const std::string& cause, const std::string& kernel) {
+    if (trial.findings.empty()) return judge_fault(trial, "sync", cause, kernel);
+    const std::optional<DeviceCode>& code = trial.findings.front().origin.device_code;
+    if (!code) return {false, "no dump was read"};
+    if (Verdict verdict = judge_fault(trial, "sync", cause, kernel); !verdict.passed) return verdict;
+    if (!code->place || code->place->function != kernel) return {false, "no place in the kernel"};
+    if (code->thread.empty()) return {true, "exact, no thread"};  // its warp had ended
+    const std::vector<std::uint64_t> first{0, 0, 0};
+    return code->block == first && code->thread == first ? Verdict{true, "exact, with thread"}
+                                                         : Verdict{false, "the wrong thread"};
 }
 
 }  // namespace cudiag

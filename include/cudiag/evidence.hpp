@@ -5,6 +5,7 @@
 #include "cudiag/evidence/calls.hpp"
 #include "cudiag/evidence/checkup.hpp"
 #include "cudiag/evidence/companion.hpp"
+#include "cudiag/evidence/dump.hpp"
 #include "cudiag/evidence/job.hpp"
 #include "cudiag/evidence/machine.hpp"
 #include "cudiag/evidence/output.hpp"
@@ -24,6 +25,7 @@ struct Evidence {
     std::optional<Checkup> checkup;
     std::vector<std::string> gaps;  // what could not be read
     Companion companion;
+    std::optional<Dump> dump;  // with an exception in it, there is a `fault` too
 };
 
 }  // namespace cudiag

@@ -24,6 +24,8 @@ constexpr std::uint32_t format_version = 2;
 // Records lie in the temporary folder as PREFIX...SUFFIX. A process holds flock() on its own while it lives.
 constexpr std::string_view file_prefix = "cudiag-";
 constexpr std::string_view file_suffix = ".record";
+// A GPU core dump whose place cudiag chose lies beside its record, as RECORD.NUMBERS.PID and this.
+constexpr std::string_view dump_suffix = ".nvcudmp";
 
 // `cudiag run` holds flock() on a marker file, whose path is in this variable. Records of that run
 // are named after the marker. `run` makes a record read-only once it holds it open.
@@ -221,6 +223,9 @@ struct Header {  // NOLINT(clang-analyzer-optin.performance.Padding): the counte
     std::uint8_t was_fault_shown;       // by the shim's own reporter, while the process lived on
     std::uint8_t has_reported;          // for itself, at its end
     std::int64_t fault_ms;              // by the monotonic clock
+    // Where the driver will write a GPU core dump: a whole path, in which %t stands for a time; or "| COMMAND".
+    std::array<char, 1024> dump_file;
+    std::uint8_t dump_file_is_shared;  // its name has no pid, so another process may write it
 };
 
 struct Record {

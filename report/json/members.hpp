@@ -70,6 +70,14 @@ void visit_members(auto& visit, const QuotedPlace<Place>& quoted) {
     visit_place(visit, quoted.place, SourceLine::kept);
 }
 
+void visit_members(auto& visit, Is<DeviceCode> auto& code) {
+    visit_place(visit, code.place, SourceLine::kept);
+    visit("offset", code.offset);
+    visit("block", code.block);
+    visit("thread", code.thread);
+    visit("callers", code.callers);
+}
+
 // Findings
 
 void visit_members(auto& visit, Is<Origin> auto& origin) {
@@ -93,6 +101,7 @@ void visit_members(auto& visit, Is<Origin> auto& origin) {
     visit("batch", origin.batch);
     visit("sample", origin.sample);
     visit("when", origin.when);
+    visit("device_code", origin.device_code);
 }
 
 void visit_members(auto& visit, Is<NamedBytes> auto& holder) {

@@ -2,6 +2,7 @@
 #include "report/render/text.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -130,6 +131,9 @@ void add_place_in_model(Lines& lines, const Site& site) {
         lines.add_labelled("module", fmt::format("{} ({} in {})", layer.path, layer.type, layer.outermost_type));
 }
 
+// A dump proves the kernel, even where the launch is not known.
+bool is_dumped(const Origin& origin) { return origin.device_code && origin.device_code->place; }
+
 void add_kernel(Lines& lines, const Finding& finding) {
     const Origin& origin = finding.origin;
     std::string kernel = origin.site.operation.empty() ? origin.kernel : origin.site.operation + ": " + origin.kernel;
@@ -137,7 +141,25 @@ void add_kernel(Lines& lines, const Finding& finding) {
     if (!origin.gpu.empty()) kernel += " (" + origin.gpu + ")";
     // An assertion names its kernel, even where the line is not known.
     const bool is_asserted = origin.only_surfaced && finding.facts.contains("assertion");
-    lines.add_labelled(origin.exact || is_asserted ? "kernel" : "suspect", kernel);
+    lines.add_labelled(origin.exact || is_asserted || is_dumped(origin) ? "kernel" : "suspect", kernel);
+}
+
+// Templates nest deeply, so of many callers only the first few and the kernel's own line are shown.
+void add_device_code(Lines& lines, const DeviceCode& code) {
+    constexpr std::size_t most_callers_shown = 5;
+    const auto add = [&](const std::string& text) { lines.add_labelled("at fault", text); };
+    if (code.place) add(quote(place_of(code), *code.place));
+    const std::size_t count = code.callers.size();
+    for (std::size_t at = 0; at < count; ++at) {
+        const Frame& caller = code.callers[at];
+        if (at < most_callers_shown || at + 1 == count) {
+            add("called from " + (caller.file.empty() ? caller.function : render_frame(caller)));
+        } else if (at == most_callers_shown) {
+            add(fmt::format("and {} more, in report.json", count - most_callers_shown - 1));
+        }
+    }
+    if (!code.block.empty())
+        add(fmt::format("block ({}), thread ({})", fmt::join(code.block, ", "), fmt::join(code.thread, ", ")));
 }
 
 void add_suspects(Lines& lines, const std::vector<Suspect>& suspects) {
@@ -253,7 +275,9 @@ std::string render_finding(const Finding& finding, Colour colour) {
         add_suspects(lines, finding.suspects);
     } else {
         add_kernel(lines, finding);
+        if (is_dumped(finding.origin) && finding.suspects.size() > 1) add_suspects(lines, finding.suspects);
     }
+    if (finding.origin.device_code) add_device_code(lines, *finding.origin.device_code);
     lines.add_labelled("when", finding.origin.when);
     for (const std::string& evidence : finding.evidence) lines.add_labelled("evidence", evidence);
     add_consequences(lines, finding);

@@ -38,6 +38,7 @@ long positive_number(const char* name, long fallback) {
     values.unknown_mode = values.mode == Mode::sync && !mode.empty() && mode != "sync";
 
     values.use_cupti = is_on("CUDIAG_CUPTI");
+    values.use_dumps = is_on("CUDIAG_DUMP");
     values.keep_record = is_on("CUDIAG_KEEP");
     values.use_companion = variable("CUDIAG_COMPANION") != "0";
     values.deadline_microseconds = 1000 * positive_number("CUDIAG_DEADLINE_MS", default_deadline_ms);

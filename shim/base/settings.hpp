@@ -15,6 +15,7 @@ struct Settings {
     Mode mode;
     bool unknown_mode;
     bool use_cupti;
+    bool use_dumps;
     bool keep_record;
     bool use_companion;
     bool has_visible_devices;

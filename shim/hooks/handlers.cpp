@@ -9,6 +9,7 @@
 #include "driver/error_text.hpp"
 #include "driver/kernels.hpp"
 #include "failures/cupti.hpp"
+#include "failures/dumps.hpp"
 #include "graphs/captures.hpp"
 #include "graphs/contents.hpp"
 #include "launches/copy_hooks.hpp"
@@ -22,13 +23,15 @@
 namespace cudiag::shim {
 namespace {
 
-void on_init_with_cupti(Call& call) {
+void on_init_with_tools(Call& call) {
+    prepare_for_dump();
     on_init(call);
+    if (call.status() == 0) watch_for_dump();
     if (call.status() == 0) start_cupti();
 }
 
 constexpr auto handlers = std::to_array<HandlerRow>({
-    {on_init_with_cupti, "cuInit"},
+    {on_init_with_tools, "cuInit"},
 
     {on_register_fat_binary, "__cudaRegisterFatBinary"},
     {on_register_function, "__cudaRegisterFunction"},

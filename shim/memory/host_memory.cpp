@@ -50,11 +50,15 @@ void read_mappings() {
 
 }  // namespace
 
-void record_host_memory(int device) {
+void record_host_ranges() {
     range_count = 0;
     read_mappings();
+    the_record().memory.host_ranges = failure_arena().values(std::span(ranges).first(range_count));
+}
+
+void record_host_memory(int device) {
+    record_host_ranges();
     record::Memory& memory = the_record().memory;
-    memory.host_ranges = failure_arena().values(std::span(ranges).first(range_count));
     int is_legal = 1;
     if (const DriverApi* driver = driver_api())
         driver->device_attribute(&is_legal, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, device);

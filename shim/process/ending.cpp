@@ -23,6 +23,7 @@ std::atomic<bool> has_ended;
 std::atomic<bool> was_fault_stored, was_refusal_stored;
 std::atomic<bool> watches_signals;
 struct sigaction earlier_abort_action;
+std::atomic<void (*)()> look_before_abort;
 
 // A rank with no failure of its own still tells how far it came, and that the job ran on its node.
 bool is_wanted_as_witness(record::Record& record, int code) {
@@ -33,6 +34,12 @@ bool is_wanted_as_witness(record::Record& record, int code) {
     return given.run_marker[0] != '\0' || folder_exists || (code != 0 && load(record.job.communicator_count) != 0);
 }
 
+// The driver may have been told not to abort, and then the program can end without having met its fault.
+bool may_have_dump(const record::Header& header) {
+    const bool was_aborted = header.ending == record::Ending::signalled && header.ending_code == SIGABRT;
+    return header.dump_file[0] != '\0' && (was_aborted || access(header.dump_file.data(), F_OK) == 0);
+}
+
 void restore(int signal) {
     struct sigaction earlier {};
     if (signal == SIGABRT) earlier = earlier_abort_action;
@@ -41,6 +48,7 @@ void restore(int signal) {
 
 void on_fatal_signal(int signal) {
     const KeepErrno keep_errno;
+    if (const auto look = look_before_abort.load(); look != nullptr && signal == SIGABRT) look();
     finish_record(record::Ending::signalled, signal);
     restore(signal);
     std::raise(signal);  // delivered when this handler returns
@@ -83,7 +91,7 @@ void finish_record(record::Ending ending, int code) {
     const bool all_were_handled = load(header.failures_before_last_work) == load(header.failure_count);
     const bool may_have_finding = has_finding_however_it_ends() || code != 0;
     // A worker may exit with 0 and leave its parent to print the error, which only `cudiag run` sees.
-    const bool is_witness = is_wanted_as_witness(*record, code);
+    const bool is_witness = is_wanted_as_witness(*record, code) || may_have_dump(header);
     const bool is_wanted = is_witness || (has_failures && (may_have_finding || !all_were_handled));
     const bool is_handed_over = is_wanted && hand_over_to_supervisor(record_path());
     header.has_reported = static_cast<std::uint8_t>(!is_handed_over);
@@ -99,7 +107,15 @@ void finish_record(record::Ending ending, int code) {
 
 void watch_for_fatal_signals() {
     if (watches_signals.exchange(true)) return;
-    for (const int signal : fatal_signals) watch_signal(signal);
+    for (const int signal : fatal_signals) {
+        if (signal != SIGABRT || look_before_abort == nullptr) watch_signal(signal);
+    }
+}
+
+bool watch_for_abort(void (*look)()) {
+    if (look_before_abort.exchange(look) != nullptr) return false;
+    if (!watches_signals) watch_signal(SIGABRT);
+    return true;
 }
 
 void stop_watching_for_fatal_signals() {
@@ -110,7 +126,7 @@ void stop_watching_for_fatal_signals() {
     };
     if (!is_ours(SIGABRT)) return;  // a later handler may pass the signal on to ours, which must not pass it back
     for (const int signal : fatal_signals) {
-        if (is_ours(signal)) restore(signal);
+        if (is_ours(signal) && (signal != SIGABRT || look_before_abort == nullptr)) restore(signal);
     }
     watches_signals = false;
 }

@@ -16,6 +16,10 @@ void finish_record(record::Ending ending, int code);
 void watch_for_fatal_signals();
 void stop_watching_for_fatal_signals();
 
+// For good, since the driver aborts the process after a GPU core dump. `look` runs in the handler, before the record is
+// finished. False if it was watched already.
+bool watch_for_abort(void (*look)());
+
 // Called at a fault. The program may hang from now on, until a user or a scheduler stops it.
 void watch_for_termination();
 

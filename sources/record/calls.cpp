@@ -183,7 +183,7 @@ private:
             if (calls.size() < most_consequences && seen.emplace(function, failure.status).second)
                 calls.push_back(call(failure));
         }
-        if (calls.empty()) calls.push_back(call(first));
+        if (calls.empty() && view_.fault() != nullptr) calls.push_back(call(first));
         return calls;
     }
 
@@ -225,11 +225,12 @@ private:
 
 }  // namespace
 
-void read_calls(const RecordView& view, RecordSites& sites, Evidence& evidence) {
+void read_calls(const RecordView& view, RecordSites& sites, bool has_faulted, Evidence& evidence) {
     CallReader reader(view, sites);
     evidence.failures = reader.failures();
     evidence.recent_launches = reader.recent_launches();
     if (const record::Failure* first = view.fault()) evidence.fault = reader.fault(*first);
+    if (has_faulted && !evidence.fault) evidence.fault = reader.fault({.last = UINT64_MAX});
 }
 
 }  // namespace cudiag

@@ -7,6 +7,7 @@
 namespace cudiag {
 
 // Fills in the fault, the failures and the recent launches.
-void read_calls(const RecordView& view, RecordSites& sites, Evidence& evidence);
+// If a dump shows that it `has_faulted`, there is a fault even though no call has met it.
+void read_calls(const RecordView& view, RecordSites& sites, bool has_faulted, Evidence& evidence);
 
 }  // namespace cudiag

@@ -12,6 +12,7 @@
 #include "sources/machine/measure.hpp"
 #include "sources/record/calls.hpp"
 #include "sources/record/companion.hpp"
+#include "sources/record/dumps.hpp"
 #include "sources/record/job.hpp"
 #include "sources/record/sites.hpp"
 #include "support/system/self.hpp"
@@ -158,7 +159,9 @@ void read_machine(const RecordView& view, RecordSites& sites, Evidence& evidence
 Evidence evidence_from(const RecordView& view, Symbolizer& symbolizer) {
     RecordSites sites(view, symbolizer);
     Evidence evidence{.process = read_process(view, sites)};
-    read_calls(view, sites, evidence);
+    std::optional<Dump> dump = read_dump_of(view, evidence.gaps);
+    read_calls(view, sites, dump.has_value(), evidence);
+    if (dump) join_dump(view, std::move(*dump), evidence);
     read_companion(view, evidence);
     read_machine(view, sites, evidence);
     read_job(view, sites, evidence);

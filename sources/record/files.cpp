@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "sources/record/dumps.hpp"
 #include "support/system/self.hpp"
 
 namespace cudiag {
@@ -52,14 +53,17 @@ std::optional<Pulse> read_pulse(const fs::path& record_file) {
     } catch (const UserError&) {
         return std::nullopt;  // its process is only beginning it
     }
-    const record::Header& header = loaded.data->header;
+    record::Header& header = loaded.data->header;
+    const bool is_alive = header.ending == record::Ending::unknown && is_locked(record_file);
+    // The driver ends the process before any call can fail.
+    if (!is_alive && dump_of(header)) header.has_fault = 1;
     const record::Job& job = loaded.data->job;
     return Pulse{.launches = launches_in(loaded.data->streams),
                  .collectives = job.collective_count + job.communicator_count,
                  .counts_collectives = job.collective_count != 0 && job.has_captured == 0,
-                 .is_alive = header.ending == record::Ending::unknown && is_locked(record_file),
+                 .is_alive = is_alive,
                  .is_member = job.is_member != 0,
-                 .has_failures = header.failure_count != 0,
+                 .has_failures = header.failure_count != 0 || header.has_fault != 0 || has_lost_dump(header),
                  .has_fault = header.has_fault != 0,
                  .has_refused_work = header.has_refused_launch != 0,
                  .has_succeeded = header.ending == record::Ending::exited && header.ending_code == 0,

@@ -1,7 +1,5 @@
 #include "sources/record/sites.hpp"
 
-#include <fstream>
-#include <limits>
 #include <ranges>
 
 #include "sources/binary/gpu_images.hpp"
@@ -12,18 +10,6 @@
 
 namespace cudiag {
 namespace {
-
-std::string read_source_line(const fs::path& path, int number) {
-    constexpr std::size_t longest_line = 240;
-    if (number < 1 || !is_file(path)) return "";
-    std::ifstream file(path);
-    for (int line = 1; line < number && file; ++line) file.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
-    std::array<char, longest_line> text{};
-    file.get(text.data(), text.size(), '\n');
-    std::string line = text.data();
-    if (line.ends_with('\r')) line.pop_back();
-    return line;
-}
 
 // A stored record can be read again with another idea of whose code is whose.
 OwnCode own_code_of(const RecordView& view) {
@@ -93,7 +79,7 @@ void RecordSites::present(Frame& frame) {
     if (frame.file.empty() || frame.file.starts_with('<')) return;
     const fs::path path = (fs::path(working_folder_) / frame.file).lexically_normal();
     const auto [known, is_new] = source_lines_.try_emplace({path, frame.line});
-    if (is_new) known->second = read_source_line(path, frame.line);
+    if (is_new) known->second = line_of_file(path, frame.line);
     frame.source = known->second;
     const std::string folder = working_folder_ + "/";
     frame.file = path.string().starts_with(folder) ? path.string().substr(folder.size()) : path.string();

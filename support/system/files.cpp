@@ -3,6 +3,10 @@
 #include <fcntl.h>
 #include <poll.h>
 
+#include <array>
+#include <fstream>
+#include <limits>
+
 #include "support/text/text.hpp"
 
 namespace cudiag {
@@ -82,6 +86,18 @@ fs::path real_path(const fs::path& path) {
     std::error_code error;
     const fs::path real = fs::canonical(path, error);
     return error ? path : real;
+}
+
+std::string line_of_file(const fs::path& path, int number) {
+    constexpr std::size_t longest_line = 240;
+    if (number < 1 || !is_file(path)) return "";
+    std::ifstream file(path);
+    for (int line = 1; line < number && file; ++line) file.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
+    std::array<char, longest_line> text{};
+    file.get(text.data(), text.size(), '\n');
+    std::string line = text.data();
+    if (line.ends_with('\r')) line.pop_back();
+    return line;
 }
 
 std::string read_from(int descriptor, std::size_t most) {

@@ -56,6 +56,8 @@ fs::path real_path(const fs::path& path);  // as it is, if it leads nowhere
 std::optional<std::int64_t> modified_ms(const fs::path& path);
 // At most `most` bytes from its start; none if it cannot be read.
 std::string start_of_file(const fs::path& path, std::size_t most = 1 << 20);
+// The start of a line, counted from 1; empty if there is none.
+std::string line_of_file(const fs::path& path, int number);
 
 // The rest throw UserError.
 

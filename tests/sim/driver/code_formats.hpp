@@ -1,6 +1,8 @@
 // What a cubin or PTX text says of its kernels and variables.
 #pragma once
 
+#include <elf.h>
+
 #include <cstring>
 
 #include "driver/image.hpp"
@@ -15,6 +17,8 @@ T read(const char* bytes, std::size_t offset = 0) {
 }
 
 namespace cubin {
+Elf64_Shdr section_at(const char* elf, std::size_t index);
+std::optional<Elf64_Shdr> find_section(const char* elf, const std::string& name);
 std::optional<std::vector<Parameter>> parameters(const char* elf, const std::string& kernel);
 Resources resources(const char* elf, const std::string& kernel);
 std::optional<Variable> variable(const char* elf, const std::string& name);

@@ -1,5 +1,3 @@
-#include <elf.h>
-
 #include "driver/code_formats.hpp"
 
 namespace sim::cubin {
@@ -14,19 +12,6 @@ enum Attribute : std::uint8_t {
     explicit_cluster = 0x3e
 };
 
-Elf64_Shdr section_at(const char* elf, std::size_t index) {
-    return read<Elf64_Shdr>(elf, read<Elf64_Ehdr>(elf).e_shoff + index * sizeof(Elf64_Shdr));
-}
-
-std::optional<Elf64_Shdr> find_section(const char* elf, const std::string& name) {
-    const auto header = read<Elf64_Ehdr>(elf);
-    const char* names = elf + section_at(elf, header.e_shstrndx).sh_offset;
-    for (std::size_t index = 0; index < header.e_shnum; ++index) {
-        if (name == names + section_at(elf, index).sh_name) return section_at(elf, index);
-    }
-    return std::nullopt;
-}
-
 // The payloads of the attributes of one kind in an .nv.info section.
 std::vector<const char*> attributes(const char* elf, const std::optional<Elf64_Shdr>& section, Attribute kind) {
     constexpr std::uint8_t sized_attribute = 4;
@@ -40,6 +25,19 @@ std::vector<const char*> attributes(const char* elf, const std::optional<Elf64_S
 }
 
 }  // namespace
+
+Elf64_Shdr section_at(const char* elf, std::size_t index) {
+    return read<Elf64_Shdr>(elf, read<Elf64_Ehdr>(elf).e_shoff + index * sizeof(Elf64_Shdr));
+}
+
+std::optional<Elf64_Shdr> find_section(const char* elf, const std::string& name) {
+    const auto header = read<Elf64_Ehdr>(elf);
+    const char* names = elf + section_at(elf, header.e_shstrndx).sh_offset;
+    for (std::size_t index = 0; index < header.e_shnum; ++index) {
+        if (name == names + section_at(elf, index).sh_name) return section_at(elf, index);
+    }
+    return std::nullopt;
+}
 
 std::optional<std::vector<Parameter>> parameters(const char* elf, const std::string& kernel) {
     const auto info = find_section(elf, ".nv.info." + kernel);

@@ -47,6 +47,9 @@ public:
     Resources resources_of(const std::string& kernel) const;
     std::optional<Variable> variable(const std::string& name) const;
 
+    // Empty if it is PTX.
+    std::string cubin() const { return unpacked_is_ptx_ ? "" : unpacked_; }
+
 private:
     struct Code {
         bool is_ptx;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "driver/captures.hpp"
+#include "driver/core_dumps.hpp"
 #include "driver/limits.hpp"
 #include "driver/streams.hpp"
 
@@ -72,8 +73,10 @@ std::vector<std::byte> pack_arguments(const Function& function, void** arguments
 
 Operation kernel_operation(const Function& function, const CUlaunchConfig& config, std::vector<std::byte> arguments) {
     check_shape(function, config);
-    return function.behaviour.operation({function.name, function.parameters, std::move(arguments), config.gridDimX},
-                                        product(grid_of(config)));
+    Operation operation = function.behaviour.operation(
+        {function.name, function.parameters, std::move(arguments), config.gridDimX}, product(grid_of(config)));
+    dump_at_fault(operation, {&function, grid_of(config), block_of(config)});
+    return operation;
 }
 
 void launch(const CUlaunchConfig& config, CUfunction handle, void** arguments, void** extra) {

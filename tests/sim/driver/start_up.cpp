@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "driver/backdoor_models.hpp"
+#include "driver/core_dumps.hpp"
 #include "driver/entry_points.hpp"
 #include "driver/machine.hpp"
 #include "statuses.hpp"
@@ -48,6 +49,7 @@ void start_kernel_driver() {
 
 void initialise(Machine& state) {
     state.initialised_by = getpid();
+    read_dump_settings();
     try {
         start_kernel_driver();
         for (const Gpu& gpu : visible_gpus()) {

@@ -1,0 +1,90 @@
+// dump_fuzzer ROUNDS SEED FILE...: explains damaged copies of each GPU core dump, and prints how many of them were
+// accepted. Any failure but a UserError ends it; the sanitizers do the rest.
+#include <sys/mman.h>
+
+#include <iostream>
+#include <random>
+
+#include "show.hpp"
+#include "sources/dump/elf_part.hpp"
+#include "sources/dump/evidence.hpp"
+
+namespace cudiag {
+namespace {
+
+class Mutator {
+public:
+    Mutator(const BinaryFile& file, unsigned seed) : whole_(file.read_up_to(0, file.size())), random_(seed) {
+        note_parts(ElfPart(file, 0, file.size()), 0);
+    }
+
+    std::string next() {
+        constexpr std::array<std::uint64_t, 9> edges{0,         1,          0x7f,      0x90,          0xffff,
+                                                     INT32_MAX, UINT32_MAX, INT64_MAX, UINT64_MAX - 7};
+        std::string bytes = whole_;
+        for (std::size_t changes = 1 + below(6); changes > 0; --changes) {
+            const std::size_t width = std::size_t{1} << below(4);
+            const auto [start, size] = parts_[below(parts_.size())];
+            const std::size_t at = start + below(size) / width * width;
+            const std::uint64_t value = below(2) == 0 ? edges.at(below(edges.size())) : random_() >> below(64);
+            if (at + width <= bytes.size()) std::memcpy(&bytes[at], &value, width);
+        }
+        if (below(20) == 0) bytes.resize(below(bytes.size()));
+        return bytes;
+    }
+
+private:
+    std::size_t below(std::size_t limit) { return random_() % limit; }
+
+    // Damage to registers and instructions changes nothing that is read, so it goes to headers and tables.
+    void note_parts(const ElfPart& elf, std::uint64_t start) {
+        const std::string names = elf.contents(elf.table_of_names());
+        Elf64_Ehdr header{};
+        std::memcpy(&header, &whole_[start], sizeof header);
+        parts_.emplace_back(start, sizeof header);
+        elf.for_each_section([&](std::uint32_t index, const Elf64_Shdr& section) {
+            const std::string name = text_at(names, section.sh_name);
+            if (contains(name, "relfimg")) note_parts(elf.within(section), start + section.sh_offset);
+            if (!contains_any(name, {"tbl", "tab", ".debug_line", ".debug_str", "relfimg"}) &&
+                !(contains(name, ".bt.") && name.ends_with(".ln0")))
+                return;
+            parts_.emplace_back(start + header.e_shoff + index * sizeof section, sizeof section);
+            constexpr std::size_t weight_of_lines = 8;
+            if (section.sh_size != 0) {
+                parts_.insert(parts_.end(), name == ".debug_line" ? weight_of_lines : 1,
+                              {start + section.sh_offset, section.sh_size});
+            }
+        });
+    }
+
+    std::string whole_;
+    std::vector<std::pair<std::size_t, std::size_t>> parts_;
+    std::mt19937_64 random_;
+};
+
+bool is_accepted(const std::string& bytes) {
+    const Descriptor file(memfd_create("fuzzed", 0));
+    if (!write_all(file.get(), bytes)) std::abort();
+    Evidence evidence;
+    try {
+        add_dump(read_dump("/proc/self/fd/" + std::to_string(file.get()), "/"), evidence);
+    } catch (const UserError&) {
+        return false;
+    }
+    report_from_json(show_in_every_format(evidence));
+    return true;
+}
+
+}  // namespace
+}  // namespace cudiag
+
+int main(int count, char** arguments) {  // NOLINT(bugprone-exception-escape): an exception is a finding
+    if (count < 4) return 2;
+    for (const char* path : std::span(arguments + 3, arguments + count)) {
+        cudiag::Mutator mutator(cudiag::BinaryFile(path), static_cast<unsigned>(std::stoul(arguments[2])));
+        int accepted = 0;
+        for (int round = std::stoi(arguments[1]); round > 0; --round)
+            accepted += static_cast<int>(cudiag::is_accepted(mutator.next()));
+        std::cout << accepted << '\n';
+    }
+}
