@@ -55,7 +55,7 @@ std::optional<std::int64_t> batch_of(const Origin& origin, const Evidence& evide
         return batch_at(evidence.companion, *std::ranges::find_if(suspects, is_it));
     }
     const auto is_last_thing_done = [&](const FailedCall& call) {
-        return !call.work_followed && call.site.user && origin.site.user &&
+        return !call.sequel.work_followed && call.site.user && origin.site.user &&
                call.site.user->line == origin.site.user->line && call.site.user->file == origin.site.user->file;
     };
     return std::ranges::any_of(evidence.failures, is_last_thing_done) ? batch_at_end(evidence, origin.site)

@@ -1,6 +1,7 @@
 #include "cli/folder/marks.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -67,7 +68,7 @@ void Marks::note_failure_in(const std::string& job_id) const {
 bool Marks::has_failure_in(const std::string& job_id) const { return is_file(path_ / (failed + short_hash(job_id))); }
 
 std::vector<fs::path> Marks::failures() const {
-    static const Pattern name(std::string(failed) + "[0-9a-f]{8}");
+    static const Pattern name(fmt::format("{}[0-9a-f]{{8}}", failed));
     std::vector<fs::path> marks = entries_of(path_);
     std::erase_if(marks, [](const fs::path& mark) { return !name.is_all_of(mark.filename().native()); });
     return marks;

@@ -1,5 +1,7 @@
 #include "cli/run/preload.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "cudiag/relay_link.hpp"
@@ -45,9 +47,10 @@ std::string library_path_with(const std::string& folder) {
 // The shim gives ASan the same option, but a program's own __asan_default_options() would hide that. The user's options
 // come later, so they win.
 std::string asan_options() {
-    std::string existing = variable("ASAN_OPTIONS");
-    if (contains(existing, asan_any_order)) return existing;
-    return existing.empty() ? asan_any_order : asan_any_order + (":" + existing);
+    const std::string existing = variable("ASAN_OPTIONS");
+    if (existing.empty()) return asan_any_order;
+    return existing.find(asan_any_order) != std::string::npos ? existing
+                                                              : fmt::format("{}:{}", asan_any_order, existing);
 }
 
 }  // namespace
