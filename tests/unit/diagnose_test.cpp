@@ -73,6 +73,7 @@ TEST(Relevance, AnUnrelatedExceptionIsNotBlamedOnCuda) {
 
 TEST(Relevance, AProbeCountsOnlyIfTheProgramComplainsOfIt) {
     Evidence evidence = after_failure(status::insufficient_driver, false);
+    evidence.failures[0].function = "cudaGetDeviceCount";
     evidence.failures[0].site.python.push_back({.function = "is_available"});
     EXPECT_THAT(causes(evidence), IsEmpty());
     evidence.output = printed(std::string(traceback) + "AssertionError: this needs a GPU\n");
