@@ -8,6 +8,7 @@ import json
 import os
 import platform
 import re
+import resource
 import shutil
 import sys
 import tempfile
@@ -193,6 +194,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     options = parse_arguments()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # the driver aborts after a GPU core dump
     found = map(shutil.which, [*options.python, sys.executable, "python3", "python", *options.fallback_python])
     pythons = list(dict.fromkeys(os.path.abspath(python) for python in found if python))
     with tempfile.TemporaryDirectory(prefix="gpu-check-") as scratch:

@@ -70,7 +70,9 @@ class Runner:
             raise SkippedError("the time for all checks is used up")
         folder = Path(tempfile.mkdtemp(dir=self.scratch))
         environment = {
-            k: v for k, v in os.environ.items() if not re.match("CUDIAG_(?!SYSTEM_ROOT$)|CUDA_LAUNCH_BLOCKING$", k)
+            k: v
+            for k, v in os.environ.items()
+            if not re.match("CUDIAG_(?!SYSTEM_ROOT$)|CUDA_LAUNCH_BLOCKING$|CUDA_.*COREDUMP", k)
         }
         environment.update({name: str(value) for name, value in variables.items()})
         environment.update(TMPDIR=str(folder), PYTHONDONTWRITEBYTECODE="1")

@@ -23,7 +23,7 @@ class Scenario:
     kernel: str = ""
     facts: dict[str, int] = field(default_factory=dict)
     blame: str = "exact"  # "suspect" is enough for some, "line" for a failed call, "cause" where lines are not known
-    start: str = "run"  # or "cupti" or "preload"
+    start: str = "run"  # or "cupti", "dump" or "preload"
     mark: str = ""  # where it is not the case's name
 
     def name(self, mode: str) -> str:
@@ -57,6 +57,11 @@ CUDA_SCENARIOS = [
     address("shared", "two-streams", EXACT_MODES, blame="suspect"),
     address("shared", "graph", EXACT_MODES, blame="suspect"),
     Scenario("shared", "assert", MODES, "device-assert", "assert@check_positive", "check_positive"),
+    Scenario("shared", "healthy", ("async",), start="dump"),
+    address("shared", "address", ("sync",), start="dump"),
+    address("shared", "two-streams", ("async",), start="dump"),
+    address("shared", "graph", ("async",), start="dump"),
+    Scenario("shared", "assert", ("sync",), "device-assert", "assert@check_positive", "check_positive", start="dump"),
     Scenario("shared", "misaligned", ("async",), "misaligned-address", "misaligned-address@odd_store", "odd_store"),
     Scenario("shared", "block", ("sync",), "invalid-launch-config", blame="line"),
     Scenario("shared", "memory", ("sync",), "out-of-memory", blame="line"),
@@ -71,6 +76,8 @@ FRAMEWORK_SCENARIOS = [
     Scenario("torch", "few-ids", ("async",), "embedding-index-out-of-range", facts={"value": 77, "limit": 50}),
     Scenario("torch", "many-ids", ("sync",), "embedding-index-out-of-range", facts={"value": 77, "limit": 50}),
     address("triton", "triton", EXACT_MODES),
+    address("triton", "triton", ("async",), start="dump"),
+    Scenario("torch", "label", ("sync",), "label-out-of-range", "", "nll_loss", {"value": 199}, start="dump"),
     Scenario("cupy", "healthy", ("async",)),
     address("cupy", "cupy", EXACT_MODES),
     Scenario("jax", "healthy", EXACT_MODES),
@@ -98,6 +105,16 @@ def problems_with_blame(scenario: Scenario, finding: dict[str, Any], source: Pat
         yield f"{scenario.kernel or 'the call'} at {place[0]}:{place[1]} is not named"
 
 
+def problems_with_device_code(scenario: Scenario, finding: dict[str, Any], source: Path) -> Iterator[str]:
+    code = finding.get("origin", {}).get("device_code")
+    if code is None:
+        yield "no dump was read"
+    elif scenario.program != "torch":  # its wheels have no line tables
+        line = line_of(source, f"in-{scenario.kernel}")
+        if (Path(code.get("file", "")).name, code.get("line")) != (source.name, line):
+            yield f"the dump does not lead to {source.name}:{line}"
+
+
 def problems_with(scenario: Scenario, outcome: Outcome, source: Path) -> Iterator[str]:
     causes = [finding["cause"] for finding in outcome.findings]
     if not scenario.cause:
@@ -111,6 +128,8 @@ def problems_with(scenario: Scenario, outcome: Outcome, source: Path) -> Iterato
         yield from (f"{k} is {facts.get(k)}, not {v}" for k, v in scenario.facts.items() if facts.get(k) != v)
         if scenario.blame != "cause":
             yield from problems_with_blame(scenario, outcome.findings[0], source)
+        if scenario.start == "dump":
+            yield from problems_with_device_code(scenario, outcome.findings[0], source)
 
 
 def framework_variables(runner: Runner) -> dict[str, object]:
@@ -144,8 +163,8 @@ def run_scenario(runner: Runner, scenario: Scenario, mode: str, program: Program
         preloading = 'LD_PRELOAD="libcudiag.so $LD_PRELOAD" LD_LIBRARY_PATH="$0:$LD_LIBRARY_PATH" exec "$@"'
         command, variables["CUDIAG_MODE"] = ["sh", "-c", preloading, BUNDLE / "lib", *command], mode
     else:
-        cupti = ["--cupti"] if scenario.start == "cupti" else []
-        command = [CUDIAG, "run", "--quiet", "--mode", mode, *cupti, "--", *command]
+        flags = [] if scenario.start == "run" else [f"--{scenario.start}"]
+        command = [CUDIAG, "run", "--quiet", "--mode", mode, *flags, "--", *command]
     outcome = runner.run(command, variables, program.seconds)
     problems = list(problems_with(scenario, outcome, program.source))
     kept = ("cause", "confidence", "summary", "origin", "facts", "suspects", "consequences")

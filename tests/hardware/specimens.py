@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from running import Outcome, Runner, SkippedError, Verdict
+from running import Outcome, Runner, Verdict
 
 LARGEST_TEXT = 64 << 10
 LARGEST_DUMP = 4 << 20  # compressed
@@ -49,8 +49,6 @@ class Specimens:
         return [] if "Assertion" in outcome.stderr else [f"no assertion was printed; {outcome.ending()}"], {}
 
     def core_dump(self, command: Sequence[object], variables: Mapping[str, object]) -> Verdict:
-        if self.runner.is_simulated:
-            raise SkippedError("the simulator writes no core dump")
         settings = {
             "CUDA_ENABLE_COREDUMP_ON_EXCEPTION": 1,
             "CUDA_COREDUMP_SHOW_PROGRESS": 1,

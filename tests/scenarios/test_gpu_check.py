@@ -47,10 +47,10 @@ def test_everything_passes_on_the_simulator_and_is_labelled_so(machine, bundle, 
         "probe/hardware_errors_are_sticky",
         "probe/older_releases",
         "probe/mig_and_device_order",
-        "specimen/core-dump",
     }
     assert {"selftest", "torch/label/async", "triton/triton/async", "job/ddp/bad/async"} < named(written, "passed")
     assert {"timing/async", "timing/async-every-8", "timing/async-every-64"} < named(written, "passed")
+    assert {"specimen/core-dump", "shared/graph/async/dump", "triton/triton/async/dump"} < named(written, "passed")
     specimens = machine.folder / written["specimens"]
     assert "Assertion `" in (specimens / "assertion.txt").read_text()
     assert json.loads((specimens / "label.json").read_text())["label"] == "simulated"

@@ -22,6 +22,7 @@ def test_every_mode_is_checked_and_timed(machine):
     assert (result.status, result.stderr) == (0, "")
     assert rows["sync"][:2] == rows["async"][:2] == ["ok: exact", "ok: exact"]
     assert rows["off"][:2] == ["ok: exact", "ok: one of 3 suspects"]
+    assert rows["--dump"][:2] == ["ok: exact, with thread"] * 2
     for name in ("without cudiag", "sync", "async", "off"):
         assert all(re.fullmatch(r"[\d.]+ us \([\d.]+x\)", cell) for cell in rows[name][2:])
     assert "This GPU is simulated" in result.stdout

@@ -1,4 +1,4 @@
-"""How scripts/gpu-check keeps a core dump. The simulator writes none, so a shell stands in for the driver."""
+"""How scripts/gpu-check keeps a core dump. A shell stands in for the driver."""
 
 import gzip
 import importlib

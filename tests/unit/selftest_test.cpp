@@ -26,5 +26,19 @@ TEST(Selftest, AWrongAnswerFailsInAnyMode) {
     EXPECT_EQ(verdict("off", {}, 0), "failed: the kernel did not fault");
 }
 
+TEST(Selftest, ADumpMustNameTheKernelAndItsOnlyThread) {
+    const auto judged = [](const std::optional<DeviceCode>& code) {
+        const Finding finding{.cause = "illegal-address",
+                              .origin = {.kernel = "culprit", .exact = true, .device_code = code}};
+        const Verdict verdict = judge_dump({.status = 134, .findings = {finding}}, "illegal-address", "culprit");
+        return (verdict.passed ? "ok: " : "failed: ") + verdict.text;
+    };
+    const Frame place{.function = "culprit"};
+    EXPECT_EQ(judged(std::nullopt), "failed: no dump was read");
+    EXPECT_EQ(judged(DeviceCode{}), "failed: no place in the kernel");
+    EXPECT_EQ(judged(DeviceCode{.place = place, .block = {0, 0, 0}, .thread = {1, 0, 0}}), "failed: the wrong thread");
+    EXPECT_EQ(judged(DeviceCode{.place = place}), "ok: exact, no thread");
+}
+
 }  // namespace
 }  // namespace cudiag

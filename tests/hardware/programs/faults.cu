@@ -5,9 +5,9 @@
 #include <cstring>
 
 __global__ void count_up(int* values) { ++values[0]; }
-__global__ void wild_store(int* values, int bits) { values[-(1LL << bits)] = 1; }
+__global__ void wild_store(int* values, int bits) { values[-(1LL << bits)] = 1; }  // <- in-wild_store
 __global__ void odd_store(char* bytes, int offset) { *reinterpret_cast<volatile int*>(bytes + offset) = 1; }
-__global__ void check_positive(int value) { assert(value > 0); }
+__global__ void check_positive(int value) { assert(value > 0); }  // <- in-check_positive
 
 __global__ void await_host(const volatile int* flag) {
     while (*flag == 0) {

@@ -40,7 +40,7 @@ elif framework == "triton":
 
     @triton.jit
     def wild_store(values, offset):
-        tl.store(values + offset, 1.0)
+        tl.store(values + offset, 1.0)  # <- in-wild_store
 
     print("triton", triton.__version__)
     values = torch.zeros(4, device="cuda")

@@ -1,5 +1,6 @@
 // inside_kernel HOW: launches each of its kernels, plainly, as a graph, or in streams of their own.
 #include <cassert>
+#include <csignal>
 #include <cstring>
 
 #include "check.hpp"
@@ -51,11 +52,13 @@ void launch_all(const cudaStream_t* streams) {
 
 int main(int, char** arguments) {
     const auto is = [&](const char* how) { return std::strcmp(arguments[1], how) == 0; };
+    if (is("second-gpu")) CHECK(cudaSetDevice(1));
     CHECK(cudaMalloc(&memory, 4096));
     cudaStream_t streams[4];
     for (cudaStream_t& stream : streams) CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
     if (!is("streams")) streams[1] = streams[2] = streams[3] = streams[0];
     if (is("freed")) CHECK(cudaFree(memory));
+    if (is("own-handler")) std::signal(SIGABRT, [](int) {});
     if (is("abort")) std::abort();
 
     const bool is_graph = is("graph") || is("graph-twice");

@@ -5,7 +5,7 @@ import triton.language as tl
 
 @triton.jit
 def culprit(values):
-    tl.store(values, 1.0)
+    tl.store(values, 1.0)  # <- store
 
 
 values = torch.empty(4, device="cuda")  # <- start
