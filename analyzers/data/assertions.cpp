@@ -270,7 +270,7 @@ Finding analyze_assertion(const Evidence& evidence) {
         draft.fact("assertion", assertion->condition).set("file", file_name(assertion->file));
         draft.set("line", assertion->line);
         if (!has_value) draft.evidence(assertion->file.empty() ? "given_message" : "assertion");
-    } else if (verdict.rule != nullptr && !has_value) {
+    } else if (verdict.rule != nullptr && !has_value && !evidence.dump) {
         draft.evidence(verdict.has_rivals ? "one_of_several_checks" : "only_known_check");
     }
     return culprit.finish(draft);

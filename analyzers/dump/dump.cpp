@@ -8,6 +8,7 @@
 
 #include "analyzers/common/draft.hpp"
 #include "names/exceptions.hpp"
+#include "names/libraries.hpp"
 #include "names/symbols.hpp"
 #include "support/text/text.hpp"
 
@@ -40,37 +41,47 @@ void say_how_much_is_known(Finding& finding, const GpuException& exception) {
     if (!exception.other_kernels.empty()) say("dump.other_kernels");
 }
 
-// Null if the cause's own fix still holds.
-const char* fix_at_line(const Finding& finding, const GpuException& exception) {
-    if (finding.cause == "misaligned-address") return "dump.fix_alignment";
-    if (finding.cause != "illegal-address") return nullptr;
+// The usual fix of a fault is a way to find its line. Null if it still holds.
+const char* better_fix(const Finding& finding, const Evidence& evidence) {
+    const GpuException& exception = *dumped_exception(evidence);
+    const bool is_placed = has_line(exception.in.code);
+    if (finding.cause == "device-assert" && !finding.facts.contains("assertion"))
+        return is_placed ? "dump.fix_assertion" : "dump.fix_assertion_text";
+    if (is_placed && finding.cause == "misaligned-address") return "dump.fix_alignment";
+    if (!is_placed || finding.cause != "illegal-address") return nullptr;
     if (is_beyond_shared_or_local(exception.number)) return "dump.fix_shared";
-    return is_tritons(finding.origin) ? "dump.fix_triton_access" : "dump.fix_access";
+    if (is_tritons(finding.origin)) return "dump.fix_triton_access";
+    return evidence.process.pytorch_version.empty() ? "dump.fix_access" : "dump.fix_access_pytorch";
 }
 
-// The usual fix of a fault is a way to find its line.
-void mend_fixes(Finding& finding, const GpuException& exception) {
-    if (!exception.in.code.place) return;
-    if (has_line(exception.in.code)) {
-        const char* key = fix_at_line(finding, exception);
-        for (std::string& fix : finding.fixes) {
-            const auto usual = finding.wording.find(fix);
-            if (key != nullptr && usual != finding.wording.end() && usual->second.key == "fix")
-                fix = sentence(key, usual->second.values);
-        }
-    } else if (contains(demangle(exception.in.kernel.mangled), "at::native::")) {
-        if (finding.cause == "illegal-address") finding.fixes.push_back(sentence("dump.fix_pytorch_lines"));
-    } else {
-        finding.fixes.push_back(sentence(is_tritons(finding.origin) ? "dump.fix_triton_lines" : "dump.fix_lineinfo"));
+void mend_fixes(Finding& finding, const Evidence& evidence) {
+    const char* key = better_fix(finding, evidence);
+    for (std::string& fix : finding.fixes) {
+        const auto usual = finding.wording.find(fix);
+        if (key != nullptr && usual != finding.wording.end() && usual->second.key == "fix")
+            fix = sentence(key, usual->second.values);
     }
+    const DumpedKernel& dumped = dumped_exception(evidence)->in;
+    if (!dumped.code.place || has_line(dumped.code)) return;
+    if (!contains(demangle(dumped.kernel.mangled), "at::native::")) {
+        finding.fixes.push_back(sentence(is_tritons(finding.origin) ? "dump.fix_triton_lines" : "dump.fix_lineinfo"));
+    } else if (finding.cause == "illegal-address") {
+        finding.fixes.insert(finding.fixes.begin(), sentence("dump.fix_pytorch_lines"));
+    }
+}
+
+// An installed file is named from its package on.
+std::string line_of_stack(Frame frame) {
+    const std::string package = package_folder(frame.file);
+    frame.file.erase(0, package.size() - file_name(package).size());
+    return fmt::format("\n  {} in {}", place_of(frame), frame.function);
 }
 
 std::string stack_under(const std::string& title, std::vector<Frame> frames) {
     constexpr std::size_t most_shown = 12;
     std::erase_if(frames, only_passes_call_on);
     std::string text = title;
-    for (const Frame& frame : frames | std::views::take(most_shown))
-        text += fmt::format("\n  {} in {}", place_of(frame), frame.function);
+    for (const Frame& frame : frames | std::views::take(most_shown)) text += line_of_stack(frame);
     return frames.size() > most_shown ? fmt::format("{}\n  and {} more", text, frames.size() - most_shown) : text;
 }
 
@@ -107,7 +118,7 @@ void add_device_code(Finding& finding, const Evidence& evidence) {
     finding.evidence.push_back(
         sentence(evidence.dump->is_temporary ? "dump.exception_in_temporary" : "dump.exception", values));
     say_how_much_is_known(finding, *exception);
-    mend_fixes(finding, *exception);
+    mend_fixes(finding, evidence);
     make_up_for_abort(finding, evidence);
 }
 

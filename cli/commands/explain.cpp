@@ -53,7 +53,7 @@ void add_once(Report& report, Finding finding) {
     }
 }
 
-// What logs say follows, unless a dump has said it better.
+// Of what logs say, only what is proved and new follows a dump's finding.
 Report explain_dumps(std::vector<std::string> words) {
     Report all;
     const auto logs = std::ranges::stable_partition(words, is_dump);
@@ -67,7 +67,8 @@ Report explain_dumps(std::vector<std::string> words) {
     }
     Report read = logs.empty() ? Report() : diagnose(read_logs({logs.begin(), logs.end()}, message_rules()));
     std::erase_if(read.findings, [&](const Finding& one) {
-        return std::ranges::count(all.findings, one.cause, &Finding::cause) != 0;
+        const bool is_guess = one.confidence != Confidence::certain && !all.findings.empty();
+        return is_guess || std::ranges::count(all.findings, one.cause, &Finding::cause) != 0;
     });
     std::ranges::move(read.findings, std::back_inserter(all.findings));
     all.notes = std::move(read.notes);
@@ -82,6 +83,8 @@ Report explain(std::vector<std::string> words) {
     const auto is_code = [](const std::string& word) { return !names_a_file(word) && look_up(word); };
     if (const auto code = std::ranges::find_if(words, is_code); code != words.end())
         throw UserError(*code + " is no file; give either files, or one error code or cause id");
+    if (const char* input = "/dev/stdin"; std::ranges::count(words, "-") != 0 && is_gpu_dump(input))
+        std::ranges::replace(words, "-", input);
     if (std::ranges::any_of(words, is_dump)) return explain_dumps(words);
     return diagnose(read_logs(words, message_rules()));
 }

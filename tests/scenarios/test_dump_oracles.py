@@ -15,7 +15,7 @@ BUSY = "--duration clear:200 --duration calls_out:200 --duration count:200 --dur
 
 
 def assert_debugger_agrees(dump):
-    commands = [f"target cudacore {dump}", "info cuda kernels", "cuda block thread", "print/x $errorpc"]
+    commands = [f"target cudacore {dump}", "info cuda kernels", "cuda block thread"]
     shown = subprocess.run(
         [need(TOOLS / "cuda-gdb"), "-nx", "-batch", *(f"-ex={one}" for one in commands)],
         stdout=subprocess.PIPE,
@@ -27,7 +27,7 @@ def assert_debugger_agrees(dump):
     finding = finding_in(dump)
     code = finding["origin"]["device_code"]
     words = finding["facts"]["exception"].removeprefix("CUDBG_EXCEPTION_").replace("_", " ").title()
-    assert f"CUDA Exception: {words}" in shown, shown
+    assert ("Assertion failed." if words == "Warp Assert" else f"CUDA Exception: {words}") in shown, shown
     (focused,) = re.findall(r"^\* .*", shown, re.MULTILINE)
     assert finding["origin"]["kernel"].partition("<")[0] in focused, shown
     assert "block ({},{},{}), thread ({},{},{})".format(*code["block"], *code["thread"]) in shown.splitlines(), shown

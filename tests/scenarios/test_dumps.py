@@ -2,11 +2,12 @@
 
 import os
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 from dumping import GATHER, SOURCE, chain, chain_of, program
-from harness import PROGRAMS, TORCH_PYTHON, assert_origin, line_of
+from harness import PROGRAMS, TORCH_PYTHON, assert_origin, line_of, wait_until
 
 DUMP = {"CUDIAG_DUMP": 1}
 ABORTED = -signal.SIGABRT
@@ -102,6 +103,14 @@ def test_each_kind_of_fault(machine, fault, cause, functions):
     assert chain_of(finding["origin"]["device_code"]) == chain(*functions)
 
 
+def test_an_assertion_whose_text_was_lost_is_not_said_to_be_printed(machine):
+    fixes = [
+        run(machine, sim="--fault assert@insist", built=program(flag)).findings[-1]["fixes"]
+        for flag in ("-lineinfo", "-O2")
+    ]
+    assert ("this line asserts" in fixes[0][0], "with core dumps off" in fixes[1][0]) == (True, True)
+
+
 def test_the_records_pointers_still_count(machine, start):
     finding = run(machine, "freed", start=start).only_finding("use-after-free")
     assert finding["origin"]["device_code"]["function"] == "element"
@@ -133,6 +142,14 @@ def test_a_worker_that_dumps_is_reported_though_its_parent_succeeds(machine, sta
         0,
         "element",
     )
+
+
+def test_a_workers_fault_is_shown_while_its_parent_lives_on(machine):
+    command = machine.prepare(["sh", "-c", '"$0" plain; read -r line', program()], sim=GATHER, env=DUMP)
+    with subprocess.Popen(**command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as running:
+        wait_until(machine.findings)
+        shown = running.communicate("\n", timeout=60)[1]
+    assert (shown.count("error[illegal-address]"), "in element" in shown, "lives on" in shown) == (1, True, False)
 
 
 def test_a_child_gets_a_dump_of_its_own(machine, start):

@@ -30,6 +30,8 @@ def test_it_needs_no_record_and_no_gpu(machine, dump):
     assert chain_of(origin["device_code"]) == chain("element", "row_sum", "gather")
     assert finding["facts"]["exception"] == "CUDBG_EXCEPTION_WARP_ILLEGAL_ADDRESS"
     assert machine.cudiag("explain", "--check", "any name").status == 1
+    with (machine.folder / "any name").open() as redirected:
+        assert b"in element" in subprocess.check_output([CUDIAG, "explain"], stdin=redirected)
 
 
 def test_the_faulting_gpu_is_named(machine):

@@ -120,3 +120,22 @@ def test_the_table_knows_every_export(find):
     known = {(row[1], version.strip("-")) for row in rows for version in row[4].split(",")}
     assert len(exports) > 40
     assert set(exports) - known == set()
+
+
+@pytest.mark.large
+@needs_no_gpu
+def test_the_real_driver_takes_the_settings_for_a_dump(machine):
+    script = """
+import ctypes
+driver = ctypes.CDLL("libcuda.so.1")
+driver.cuInit(0)
+for attribute, value in [(1, ctypes.c_bool()), (7, ctypes.c_uint()), (5, ctypes.create_string_buffer(1024))]:
+    size = ctypes.c_size_t(ctypes.sizeof(value))
+    driver.cuCoredumpGetAttributeGlobal(attribute, ctypes.byref(value), ctypes.byref(size))
+    print(value.value)
+"""
+    result = machine.run("python3", "-c", script, sim=None, flags=["--dump"], env={"LD_LIBRARY_PATH": need(COMPAT)})
+    is_on, flags, file = result.stdout.splitlines()
+    without_any_memory = 0b101111
+    assert (is_on, int(flags), "WARNING" in result.stderr) == ("True", without_any_memory, False)
+    assert file.startswith(f"b'{machine.temporary}/cudiag-")
