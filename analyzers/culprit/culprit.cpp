@@ -86,6 +86,8 @@ bool names(const Assertion& assertion, const Candidate& candidate) {
            base_name(assertion.function) == base_name(demangle(candidate.kernel->mangled));
 }
 
+const char* fix_for_graph(const Evidence& evidence) { return evidence.dump ? "run_without_graph" : "dump.fix_dump"; }
+
 // Other programs' faults arrive there as this one's.
 bool is_shared_through_mps(const Evidence& evidence) {
     const std::vector<Gpu> gpus = evidence.machine.visible.value_or(std::vector<Gpu>());
@@ -191,10 +193,6 @@ Draft Culprit::draft(const std::string& cause, Confidence confidence) const {
         keep_only_users_line(finding.origin.site);
         finding.origin.site.operation.clear();
     }
-    if (dumped_ != nullptr) {
-        finding.origin.kernel = dumped_->kernel.name;
-        if (finding.origin.device < 0) finding.origin.device = dumped_->device;
-    }
     for (const Candidate& candidate : candidates_) {
         if (exact() == nullptr)
             finding.suspects.push_back({name_of(candidate), candidate.site->user, candidate.launches});
@@ -204,21 +202,28 @@ Draft Culprit::draft(const std::string& cause, Confidence confidence) const {
         finding.consequences.push_back({call.function, call.status, call.site.user, call.detail,
                                         blames_memory ? draft.sentence("not_memory") : ""});
     }
-    const bool has_name = (exact() != nullptr || dumped_ != nullptr) && !finding.origin.kernel.empty();
-    const char* unnamed = is_copy() && !has_no_cause_in_sight_ ? "a copy" : "a kernel";
-    const std::string& operation = finding.origin.site.operation;
-    const bool says_more = !operation.empty() && is_generic_kernel(finding.origin.kernel);
-    draft.set("kernel", has_name ? "`" + (says_more ? operation : finding.origin.kernel) + "`" : unnamed);
-    draft.set("kernel_filter", "");
-    if (has_name && !is_copy()) {
-        const Kernel& kernel = dumped_ != nullptr ? dumped_->kernel : *exact()->kernel;
-        draft.set("kernel_filter", " --kernel-name " + shell_quoted(sanitizer_filter(kernel)));
-    }
+    name_kernel(draft);
     const Process& process = evidence_.process;
     constexpr std::int64_t larger = 10;
     draft.set("deadline", process.deadline_ms).set("longer_deadline", larger * process.deadline_ms);
     draft.set("scanned", process.scan_mib).set("more_scanned", larger * process.scan_mib);
     return draft.set("status", describe(fault_.status));
+}
+
+void Culprit::name_kernel(Draft& draft) const {
+    Origin& origin = draft.finding().origin;
+    const Kernel* proved = exact() != nullptr ? exact()->kernel : nullptr;
+    if (dumped_ != nullptr) {
+        proved = &dumped_->kernel;
+        origin.kernel = proved->name;
+        if (origin.device < 0) origin.device = dumped_->device;
+    }
+    const bool has_name = proved != nullptr && !origin.kernel.empty();
+    const char* unnamed = is_copy() && !has_no_cause_in_sight_ ? "a copy" : "a kernel";
+    const bool says_more = !origin.site.operation.empty() && is_generic_kernel(origin.kernel);
+    draft.set("kernel", has_name ? "`" + (says_more ? origin.site.operation : origin.kernel) + "`" : unnamed);
+    draft.set("kernel_filter",
+              has_name && !is_copy() ? " --kernel-name " + shell_quoted(sanitizer_filter(*proved)) : "");
 }
 
 void Culprit::describe_graph(Draft& draft) const {
@@ -255,9 +260,8 @@ Finding Culprit::finish(Draft& draft) const {
     describe_graph(draft);
     const auto says_cuda_error = [](const FailedCall& call) { return uses_cuda_codes(call.status.library); };
     // No call has returned the status of a fault that only a dump shows.
-    if (!fault_.consequences.empty() || dumped_exception(evidence_) == nullptr) {
-        if (std::ranges::none_of(fault_.consequences, says_cuda_error)) draft.evidence("context_fault");
-    }
+    const bool has_status = !fault_.consequences.empty() || dumped_exception(evidence_) == nullptr;
+    if (has_status && std::ranges::none_of(fault_.consequences, says_cuda_error)) draft.evidence("context_fault");
     if (const Candidate* one = likeliest()) explain_gaps(draft, evidence_, *one->launch);
     if (dumped_ != nullptr) {
         explain_dumped_launch(draft);
@@ -303,7 +307,7 @@ void Culprit::explain_suspects(Draft& draft) const {
     }
     if (may_be_foreign_) draft.evidence("lapse.mps").fix("lapse.fix_mps");
     if (std::ranges::any_of(candidates_, is_replayed) && (candidates_.size() > 1 || !may_be_foreign_))
-        draft.fix(dumped_exception(evidence_) == nullptr ? "dump.fix_dump" : "run_without_graph");
+        draft.fix(fix_for_graph(evidence_));
     std::vector<const Launch*> doubted;
     for (const Candidate& candidate : candidates_in(fault_.suspects)) {
         if (!is_innocent_copy(candidate, fault_.status) || is_copy()) doubted.push_back(candidate.launch);

@@ -48,6 +48,7 @@ public:
 private:
     void use_dump(const DumpedKernel& dumped);
     void use_assertions(const std::vector<Assertion>& assertions);
+    void name_kernel(Draft& draft) const;
     void describe_graph(Draft& draft) const;
     void explain_dumped_launch(Draft& draft) const;
     void explain_suspects(Draft& draft) const;

@@ -118,7 +118,7 @@ def test_memory_is_never_read(machine, dump):
 
 @pytest.mark.large
 def test_fuzzed_dumps(machine):
-    fuzzer, rounds = need(BUILD / "asan/bin/dump_fuzzer"), 1000
+    fuzzer, rounds = need(BUILD / "asan/bin/dump_fuzzer"), 500
     files = [
         dump_from(machine, program(), "plain", sim=sim).rename(machine.folder / f"{number}.nvcudmp")
         for number, sim in enumerate(

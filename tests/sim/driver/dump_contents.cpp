@@ -79,7 +79,7 @@ public:
         // A healthy warp of each grid comes first, the faulted one's too.
         const std::size_t faulted_sm = grids_.size();
         std::vector<std::string> rows = sm_rows();
-        rows.at(faulted_sm) = row(rows[0].size(), U32(faulted_sm), U32{0}, exception_.number,
+        rows.at(faulted_sm) = row(rows[0].size(), static_cast<U32>(faulted_sm), U32{0}, exception_.number,
                                   U32{faulted.error_address.has_value()}, error_address);
         const U32 sms = add_table(".cudbg.smtbl" + suffix_, sm_table, devices, device_.ordinal, rows);
         for (std::size_t sm = 0; sm < grids_.size(); ++sm) {
@@ -125,6 +125,7 @@ private:
 
     static std::vector<std::string> sm_rows() {
         std::vector<std::string> rows;
+        rows.reserve(limits::multiprocessors);
         for (U32 sm = 0; sm < limits::multiprocessors; ++sm)
             rows.push_back(row(size_by_release({{0, 8}, {12050, 24}, {12070, 40}, {13000, 48}}), sm));
         return rows;
@@ -134,6 +135,7 @@ private:
         const U32 contexts = add_table(".cudbg.ctxtbl" + suffix_, context_table, devices, device_.ordinal,
                                        {row(40, context_id, U64{0}, U64{0}, U64{0}, device_.ordinal, getpid())});
         std::vector<std::string> rows;
+        rows.reserve(code_.size());
         for (const auto& [module, code] : code_) rows.push_back(bytes_of(handle_of(module)));
         const U32 modules = add_table(".cudbg.modtbl" + suffix_ + ".ctx0", module_table, contexts, 0, rows);
         U32 index = 0;
@@ -146,6 +148,7 @@ private:
     void add_grids(U32 devices) {
         constexpr U32 of_application = 2, from_host = 0, active = 2;
         std::vector<std::string> rows;
+        rows.reserve(grids_.size());
         for (const RunningGrid& grid : grids_) {
             rows.push_back(row(size_by_release({{0, 104}, {12000, 120}, {12070, 136}}), U64{rows.size() + 1},
                                context_id, handle_of(grid.function), entry_of(grid), handle_of(grid.function->module),
@@ -193,10 +196,10 @@ private:
         std::vector<std::string> rows;
         for (U32 lane = 0; lane < count; ++lane) {
             const U32 thread = warp.first_thread + lane;
-            rows.push_back(row(size_by_release({{0, 48}, {12090, 56}}), warp.address,
-                               warp.address - entry_of(grids_[grid]), lane,
-                               Triple{thread % size[0], thread / size[0] % size[1], thread / size[0] / size[1]},
-                               warp.exception, U32(warp.return_addresses.size()), U32{warp.address == drivers_code}));
+            rows.push_back(
+                row(size_by_release({{0, 48}, {12090, 56}}), warp.address, warp.address - entry_of(grids_[grid]), lane,
+                    Triple{thread % size[0], thread / size[0] % size[1], thread / size[0] / size[1]}, warp.exception,
+                    static_cast<U32>(warp.return_addresses.size()), U32{warp.address == drivers_code}));
         }
         const U32 table = add_table(".cudbg.lntbl" + suffix, lane_table, warps, 0, rows);
         for (U32 lane = 0; lane < count; ++lane)
@@ -207,8 +210,9 @@ private:
         add_zeros(".cudbg.regs" + suffix, registers, table, lane, register_count);
         add_zeros(".cudbg.pred" + suffix, predicates, table, lane, predicate_count);
         std::vector<std::string> calls;
+        calls.reserve(warp.return_addresses.size());
         for (const U64 address : warp.return_addresses)
-            calls.push_back(row(24, address - entry, address, U32(calls.size())));
+            calls.push_back(row(24, address - entry, address, static_cast<U32>(calls.size())));
         if (!calls.empty()) add_table(".cudbg.bt" + suffix, backtrace, table, lane, calls);
     }
 
