@@ -73,33 +73,52 @@ void supersede_earlier_commands(const RecordView& view, const ReportFolder& fold
     supersede_earlier_runs(folder, run, ranks_in({}, placement));
 }
 
+bool has_succeeded(const record::Header& header) {
+    return header.ending == record::Ending::exited && header.ending_code == 0;
+}
+
+bool was_stopped(const record::Header& header) {
+    return header.ending == record::Ending::signalled && header.ending_code == SIGTERM;
+}
+
+bool is_spotless(const record::Header& header) {
+    return has_succeeded(header) && header.failure_count == 0 && !dump_of(header);
+}
+
+void store_quietly(const std::vector<Report>& reports, const ReportFolder& folder, const Run& run, bool is_merged) {
+    try {
+        if (is_merged) {
+            folder.store(reports, run);
+        } else {
+            folder.add(reports, run);
+        }
+    } catch (const UserError&) {
+        return;  // a failure is still shown when the process ends, and a healthy one must not notice
+    }
+}
+
 bool lives_on = false;
 
 // What the shim starts, with its record on stdin, when there is no `cudiag run`.
 int report_record() {
     const RecordView view = read_record(STDIN_FILENO);
     const record::Header& header = view.header();
-    const bool has_succeeded = header.ending == record::Ending::exited && header.ending_code == 0;
-    const bool was_stopped = header.ending == record::Ending::signalled && header.ending_code == SIGTERM;
-    if (is_notebook(header.pid) && (has_succeeded || was_stopped) && !is_keeping()) return 0;
+    if (is_notebook(header.pid) && (has_succeeded(header) || was_stopped(header)) && !is_keeping()) return 0;
     if (is_notebook(header.pid) && lives_on) return 1;
     const Run run = run_of(view);
     const ReportFolder folder =
         ReportFolder::for_run(run, view.text(header.working_folder), view.text(header.report_folder));
-    if (has_succeeded && header.has_fault == 0 && header.has_refused_launch == 0)
+    if (has_succeeded(header) && header.has_fault == 0 && header.has_refused_launch == 0)
         supersede_earlier_commands(view, folder, run);
     const bool has_job_failed = folder.marks(run).has_failure_in(placement_of(view).job_id);
     const bool is_for_run = variable("CUDIAG_KEEP") == keep_for_run;
     const bool is_witness = (is_keeping() && !is_for_run) || (is_one_of_many(view) && (has_job_failed || is_for_run));
-    if (dump_of(header)) {
-        remove_old_dumps(temporary_folder());
-    } else if (has_succeeded && header.failure_count == 0 && !is_witness) {
-        return 0;
-    }
+    if (is_spotless(header) && !is_witness) return 0;
 
     Symbolizer symbolizer;
-    Evidence evidence = is_for_run && has_succeeded && header.failure_count == 0 ? brief_evidence_from(view, symbolizer)
-                                                                                 : evidence_from(view, symbolizer);
+    Evidence evidence =
+        is_for_run && is_spotless(header) ? brief_evidence_from(view, symbolizer) : evidence_from(view, symbolizer);
+    if (evidence.dump) remove_old_dumps(temporary_folder());
     const bool is_running = header.ending == record::Ending::unknown;
     if (is_running) evidence.job.moment = Moment::running;
     if (lives_on) {
@@ -112,15 +131,7 @@ int report_record() {
     if (!is_running && announce(reports, folder, run, shown)) return 0;
     // A library that probes its kernels has the shim ask too, and the process may be healthy.
     if (is_running ? reports.front().findings.empty() : !is_witness) return 0;
-    try {
-        if (is_for_run && !is_running && !has_job_failed) {
-            folder.add(reports, run);
-        } else {
-            folder.store(reports, run);
-        }
-    } catch (const UserError&) {
-        return 0;  // a failure is still shown when the process ends, and a healthy one must not notice
-    }
+    store_quietly(reports, folder, run, !is_for_run || is_running || has_job_failed);
     return 0;
 }
 

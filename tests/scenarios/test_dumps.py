@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from cluster import FOUR_GPUS, SOCKETS, Job, groups, ranks_program, report
 from dumping import GATHER, SOURCE, chain, chain_of, program
 from harness import PROGRAMS, TORCH_PYTHON, assert_origin, line_of, wait_until
 
@@ -150,6 +151,17 @@ def test_a_workers_fault_is_shown_while_its_parent_lives_on(machine):
         wait_until(machine.findings)
         shown = running.communicate("\n", timeout=60)[1]
     assert (shown.count("error[illegal-address]"), "in element" in shown, "lives on" in shown) == (1, True, False)
+
+
+def test_the_rank_that_dumps_is_the_jobs_cause(machine, start):
+    sim = f"{FOUR_GPUS} --fault illegal-address@culprit"
+    with Job(machine, ranks_program(), "fault", 2, sim=sim, env={**SOCKETS, **DUMP}, start=start) as job:
+        assert job.wait() == [1, 1, ABORTED, 1]
+    document = report(machine)
+    (finding,) = document["findings"]
+    assert_origin(finding, "ranks.cu", "culprit")
+    assert (finding["origin"]["rank"], finding["origin"]["device_code"]["function"]) == (2, "culprit")
+    assert groups(document) == ["rank 2: failed with illegal-address", "ranks 0-1, 3: stopped because of rank 2"]
 
 
 def test_a_child_gets_a_dump_of_its_own(machine, start):
