@@ -28,4 +28,4 @@ if what == "exit":
 for step in range(5):
     ones += 1
     print(f"step {step}", file=sys.stderr)
-ones + torch.ones(4)
+{"accuracy": 1}["loss"]
