@@ -43,7 +43,8 @@ def pack_programs(build: Path, toolkit: Path, bundle: Path) -> None:
         copy(source, programs)
     nvcc = toolkit / "bin/nvcc"
     with tempfile.TemporaryDirectory() as folder:
-        for name, code in [("portable", "compute_75"), ("sm_75", "sm_75")]:
+        # The simulator compiles no PTX, so its core dumps get their lines from the cubin.
+        for name, code in [("portable", "[compute_75,sm_75]"), ("sm_75", "sm_75")]:
             compile_only = ["-c", f"-gencode=arch=compute_75,code={code}", "-o", f"{folder}/{name}.o"]
             run(nvcc, programs / "faults.cu", "-g", "-lineinfo", *compile_only)
         variants = {"shared": ["-cudart", "shared"], "static": []}
