@@ -24,6 +24,7 @@
 #include "launches/launches.hpp"
 #include "loader/libc.hpp"
 #include "process/ending.hpp"
+#include "process/interruption.hpp"
 #include "process/living_on.hpp"
 #include "process/opening.hpp"
 #include "stacks/native_stack.hpp"
@@ -69,6 +70,7 @@ void start_afresh_in_child() {
     reset_ending_after_fork();
     reset_companion_after_fork();
     reset_living_on_after_fork();
+    reset_interruption_after_fork();
 }
 
 void on_program_exit(int code, void*) {

@@ -8,6 +8,7 @@
 
 #include "analyzers/collectives/collectives.hpp"
 #include "analyzers/common/draft.hpp"
+#include "analyzers/kernel/hang.hpp"
 #include "support/text/text.hpp"
 
 namespace cudiag {
@@ -69,11 +70,22 @@ std::string name_culprits(const Members& job, const JobFinding* hang) {
     if (hang != nullptr) return hang->absent.empty() ? "" : name_of(hang->absent);
     Members failed;
     std::ranges::copy_if(job, std::back_inserter(failed), &Member::is_fatal);
+    if (failed.empty())
+        std::ranges::copy_if(job, std::back_inserter(failed),
+                             [](const Member* one) { return one->cause == hang_cause; });
     return failed.empty() ? "" : name_of(failed);
 }
 
 constexpr std::size_t most_jobs = 16;
 constexpr std::size_t most_groups = 32;
+
+// No rank is behind but those whose own kernel does not end.
+bool is_held_up_by_kernel(const JobView& job, const JobFinding& hang) {
+    const auto has_hung_kernel = [](const Member* one) { return one->cause == hang_cause; };
+    if (hang.is_divergence || !hang.absent.empty()) return false;
+    return hang.culprits.empty() ? std::ranges::any_of(job.members, has_hung_kernel)
+                                 : std::ranges::all_of(hang.culprits, has_hung_kernel);
+}
 
 // Whatever the other ranks' counts say, a rank that failed is why they wait.
 std::optional<JobFinding> joint_finding(const JobView& job) {
@@ -81,7 +93,7 @@ std::optional<JobFinding> joint_finding(const JobView& job) {
     if (!joint) return joint;
     const bool is_hang = joint->finding.cause == "collective-timeout";
     const bool is_known = std::ranges::find(job.members, joint->finding.cause, &Member::cause) != job.members.end();
-    if (is_hang ? job.has_fatal_failure : is_known) return std::nullopt;
+    if (is_hang ? job.has_fatal_failure || is_held_up_by_kernel(job, *joint) : is_known) return std::nullopt;
     return joint;
 }
 

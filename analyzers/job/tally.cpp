@@ -6,6 +6,7 @@
 
 #include "analyzers/collectives/collectives.hpp"
 #include "analyzers/job/ranks.hpp"
+#include "analyzers/kernel/hang.hpp"
 
 namespace cudiag {
 namespace {
@@ -32,8 +33,9 @@ Member member_from(const ListedProcess& process) {
     return member;
 }
 
-// A program may go on after a launch that was refused.
+// A program may go on after a launch that was refused, and a kernel may be waiting for another rank.
 bool is_fatal(const Finding& finding, const Member& process) {
+    if (finding.cause == hang_cause) return false;
     return finding.fact<bool>("never_ran") != true || (process.job.moment == Moment::ended && !process.succeeded());
 }
 

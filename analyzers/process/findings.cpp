@@ -15,6 +15,8 @@
 #include "analyzers/driver/driver.hpp"
 #include "analyzers/hardware/hardware.hpp"
 #include "analyzers/kernel/faults.hpp"
+#include "analyzers/kernel/hang.hpp"
+#include "analyzers/kernel/host_crash.hpp"
 #include "analyzers/libraries/libraries.hpp"
 #include "analyzers/log/analyze.hpp"
 #include "analyzers/memory/memory.hpp"
@@ -132,6 +134,9 @@ Finding analyze_call(const Evidence& evidence, const FailedCall& call) {
 std::vector<Finding> analyze_process(const Evidence& evidence) {
     std::vector<Finding> findings;
     if (evidence.fault) findings.push_back(analyze_fault(evidence));
+    if (evidence.hang && !evidence.hang->has_unknown_end) findings.push_back(analyze_hang(evidence));
+    if (evidence.host_crash) findings.push_back(analyze_host_crash(evidence));
+    const bool is_end_explained = evidence.host_crash || (evidence.hang && !evidence.hang->has_unknown_end);
     const std::vector<BlamedCall> blamed = blamed_calls(evidence);
     const auto proved = those_with(blamed, [](const BlamedCall& one) { return one.verdict == Verdict::cause; });
     if (auto finding = cause_of_end(evidence, proved)) add_once(findings, std::move(*finding));
@@ -139,7 +144,7 @@ std::vector<Finding> analyze_process(const Evidence& evidence) {
         if (never_ran(*one.call)) add_once(findings, analyze_blamed(evidence, one));
     }
     const auto last = those_with(blamed, [](const BlamedCall& one) { return one.verdict > Verdict::never_done; });
-    if (auto finding = proved.empty() ? cause_of_end(evidence, last) : std::nullopt)
+    if (auto finding = proved.empty() && !is_end_explained ? cause_of_end(evidence, last) : std::nullopt)
         add_once(findings, std::move(*finding));
     for (Finding& finding : findings) {
         add_batch(finding, evidence);

@@ -6,6 +6,7 @@
 
 #include "analyzers/common/draft.hpp"
 #include "analyzers/culprit/fusion.hpp"
+#include "analyzers/kernel/hang.hpp"
 #include "names/archs.hpp"
 #include "names/symbols.hpp"
 #include "names/versions.hpp"
@@ -83,6 +84,8 @@ std::vector<ListedLaunch> list_launches(const Evidence& evidence, const std::vec
         ListedLaunch& entry = launches.emplace_back(listed(*launch));
         if (evidence.fault && (!is_only_one || launch->number == culprit->number))
             entry.blame = blame_of(*launch, findings);
+        if (evidence.hang && std::ranges::count(evidence.hang->suspects, launch->number, &Launch::number) != 0)
+            entry.blame = blame_of(*launch, findings);
         entry.number = launch->number;
         entry.thread = launch->thread;
         entry.stream = fmt::format("{:#x}", launch->stream);
@@ -149,6 +152,7 @@ Report make_report(const Evidence& evidence, std::vector<Finding> findings) {
         name_process(finding.origin, evidence.process);
     }
     Report report{.findings = std::move(findings), .notes = evidence.gaps};
+    if (evidence.hang && evidence.hang->has_unknown_end) report.notes.push_back(note_on_killed_wait(evidence));
     if (evidence.process.pid != 0) report.processes = {list_process(evidence, report.findings)};
     for (Finding& finding : report.findings)
         place_in_compiled_code(finding);  // the launches are matched by their calls

@@ -1,70 +1,18 @@
-#include <algorithm>
 #include <set>
 
 #include "analyzers/job/merge.hpp"
 #include "cli/commands/show_report.hpp"
+#include "cli/folder/local_records.hpp"
 #include "cli/folder/own_report.hpp"
 #include "cli/folder/rerun.hpp"
 #include "sources/record/evidence.hpp"
 #include "sources/record/files.hpp"
-#include "sources/record/job.hpp"
 #include "sources/site/advice_file.hpp"
 #include "support/system/self.hpp"
 #include "support/system/terminal.hpp"
 
 namespace cudiag {
 namespace {
-
-fs::path resolved(const fs::path& path) {
-    std::error_code ignored;
-    return fs::weakly_canonical(fs::absolute(path, ignored), ignored) / "";
-}
-
-bool is_same_place(const fs::path& one, const fs::path& other) { return resolved(one) == resolved(other); }
-
-// A snapshot, taken while the process lived, knows how long it had waited.
-void add_if_absent(const Report& report, const ReportFolder& folder, const Run& run) {
-    const ProcessFile own = ProcessFile::of(report, run);
-    const std::vector<fs::path> files = folder.files();
-    const auto is_same_process = [&](const fs::path& file) {
-        const ProcessFile other = ProcessFile::named(file);
-        return other.host == own.host && other.process == own.process;
-    };
-    if (!files.empty() && std::ranges::none_of(files, is_same_process)) folder.store({report}, run);
-}
-
-// A process that was killed has reported nothing, and its record is still on this machine. This moves
-// the ones that belong to `wanted`, or else to the current folder, into their report folders. It returns
-// those that will not be found in a folder afterwards.
-std::vector<Report> recover_killed_processes(const fs::path& wanted) {
-    Symbolizer symbolizer;
-    std::vector<Report> unstored;
-    for (const fs::path& file : find_records()) {
-        Report report;
-        try {
-            if (is_in_use(file)) continue;
-            const RecordView view = read_record(file);
-            const record::Header& header = view.header();
-            const Run run{header.pid, header.started_ms, header.started_ms, placement_of(view).cohort};
-            const fs::path working_folder = view.text(header.working_folder);
-            const ReportFolder folder = ReportFolder::for_run(run, working_folder, view.text(header.report_folder));
-            if (!(wanted.empty() ? is_same_place(working_folder, ".") : is_same_place(folder.path(), wanted))) continue;
-            report = report_of(evidence_from(view, symbolizer));
-            if (has_news(report) && folder.rerun_ms() > header.started_ms && folder.files().empty()) {
-                folder.add_to_earlier(report, run);
-            } else if (has_news(report)) {
-                folder.store({report}, run);
-                if (wanted.empty() && !view.text(header.report_folder).empty()) unstored.push_back(report);
-            } else if (is_one_of_many(view)) {
-                add_if_absent(report, folder, run);
-            }
-            unlink(file.c_str());
-        } catch (const UserError&) {
-            if (has_news(report)) unstored.push_back(report);
-        }
-    }
-    return unstored;
-}
 
 // A bug tracker may hand a report back under another name.
 bool holds_json(const fs::path& file) {
@@ -92,6 +40,7 @@ Report find_report(const fs::path& path) {
     if (is_file(path)) return read_file_report(path);
     const std::vector<Report> recovered = recover_killed_processes(path);
     if (!recovered.empty()) return merge_reports(recovered, site_advice());
+    if (std::optional<Report> hang = report_on_hanging_processes(path)) return std::move(*hang);
     if (!path.empty()) return load_folder(ReportFolder(path));
     if (const auto latest = ReportFolder::latest()) {
         std::optional<Report> rerun = report_of_rerun_after(*latest);

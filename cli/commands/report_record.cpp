@@ -9,6 +9,7 @@
 #include "cli/folder/rerun.hpp"
 #include "sources/record/evidence.hpp"
 #include "sources/record/files.hpp"
+#include "sources/record/hang.hpp"
 #include "sources/record/job.hpp"
 #include "support/system/self.hpp"
 #include "support/text/text.hpp"
@@ -72,7 +73,24 @@ void supersede_earlier_commands(const RecordView& view, const ReportFolder& fold
     supersede_earlier_runs(folder, run, ranks_in({}, placement));
 }
 
-bool lives_on = false;
+// Returns 0 if it stored anything.
+int report_interruption(const RecordView& view, const ReportFolder& folder, const Run& run) {
+    Symbolizer symbolizer;
+    std::optional<Hang> hang = read_hang(view, Sighting::in_record(view, view.header().interrupted_ms), symbolizer);
+    if (!hang && !is_one_of_many(view)) return 1;
+    Evidence evidence = evidence_from(view, symbolizer);
+    evidence.hang = std::move(hang);
+    note_that_it_is_alive(evidence, Moment::stalled);
+    if (evidence.hang) {
+        announce_early(report_of(evidence), folder, run);
+    } else {
+        folder.store({report_of(evidence)}, run);
+        point_to_waiting_ranks(folder, run);
+    }
+    return 0;
+}
+
+bool lives_on = false, is_interrupted = false;
 
 // What the shim starts, with its record on stdin, when there is no `cudiag run`.
 int report_record() {
@@ -85,6 +103,7 @@ int report_record() {
     const Run run = run_of(view);
     const ReportFolder folder =
         ReportFolder::for_run(run, view.text(header.working_folder), view.text(header.report_folder));
+    if (is_interrupted) return report_interruption(view, folder, run);
     if (has_succeeded && header.has_fault == 0 && header.has_refused_launch == 0)
         supersede_earlier_commands(view, folder, run);
     const bool has_job_failed = folder.marks(run).has_failure_in(placement_of(view).job_id);
@@ -122,8 +141,10 @@ int report_record() {
 }  // namespace
 
 Command report_record_subcommand() {
-    return {
-        .name = "report-record", .options = {{"--lives-on", "Show its fault now", &lives_on}}, .run = report_record};
+    return {.name = "report-record",
+            .options = {{"--lives-on", "Show its fault now", &lives_on},
+                        {"--interrupted", "Show its hang now", &is_interrupted}},
+            .run = report_record};
 }
 
 }  // namespace cudiag

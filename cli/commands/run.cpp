@@ -30,13 +30,12 @@ struct RunOptions {
     std::vector<std::string> command;
 };
 
-constexpr std::int64_t default_stall_seconds = 60;
-
 void prepare_environment(const RunOptions& options, const ReportFolder& folder, const RunMarker& marker) {
     add_shim_to_environment();
     setenv("CUDIAG_MODE", options.mode.c_str(), 1);
     setenv("CUDIAG_DIR", folder.path().c_str(), 1);
     setenv(record::marker_variable, marker.path().c_str(), 1);
+    if (!options.stall.empty()) setenv("CUDIAG_STALL", options.stall.c_str(), 1);
     if (options.cupti) setenv("CUDIAG_CUPTI", "1", 1);
     if (options.keep && !is_keeping()) setenv("CUDIAG_KEEP", "1", 1);
 }
@@ -57,7 +56,7 @@ void start(const RunOptions& options, const SignalForwarder& signals, const Rela
 
 std::int64_t stall_milliseconds(const std::string& seconds) {
     constexpr double year = 365 * 24 * 3600;
-    if (seconds.empty()) return 1000 * default_stall_seconds;
+    if (seconds.empty()) return record::default_stall_ms;
     char* end = nullptr;
     const double value = std::strtod(seconds.c_str(), &end);
     if (*end != '\0' || std::isnan(value) || value < 0 || value > year)
@@ -193,7 +192,8 @@ Command run_subcommand() {
                     {"--keep", "Store the report of a healthy run too, to compare with one that failed",
                      &run_options.keep},
                     {"--stall",
-                     "Leave a snapshot of a rank that makes no progress for this many seconds (default: 60; 0: never)",
+                     "Seconds after which a wait for one kernel, or a rank with no progress, is a hang (default: 60; "
+                     "0: never)",
                      &run_options.stall,
                      {},
                      "CUDIAG_STALL"},

@@ -56,12 +56,6 @@ void keep_unclaimed(std::vector<Finding>& findings, const Marks& marks) {
     std::erase_if(findings, [&](const Finding& finding) { return !marks.claim(identity_of(finding)); });
 }
 
-bool lacks_ranks(const Report& report) {
-    return std::ranges::any_of(report.jobs, [](const ListedJob& job) {
-        return std::ranges::count(job.groups, RankGroup::Kind::missing, &RankGroup::kind) > 0;
-    });
-}
-
 // One rank waits a moment for the others' files. Open MPI kills it a second after it has said stop.
 void speak_for_those_who_waited(const Report& own, const ReportFolder& folder, const Run& run) {
     const Marks marks = folder.marks(run);
@@ -88,6 +82,12 @@ std::string shortened(const fs::path& path) {
 }
 
 bool is_keeping() { return !variable("CUDIAG_KEEP").empty() && variable("CUDIAG_KEEP") != "0"; }
+
+bool lacks_ranks(const Report& report) {
+    return std::ranges::any_of(report.jobs, [](const ListedJob& job) {
+        return std::ranges::count(job.groups, RankGroup::Kind::missing, &RankGroup::kind) > 0;
+    });
+}
 
 bool sum_up(const ReportFolder& folder, const Run& run) {
     Report report = folder.load();
@@ -123,6 +123,12 @@ void sum_up_if_last(const ReportFolder& folder, const Run& run) {
     }
 }
 
+void point_to_waiting_ranks(const ReportFolder& folder, const Run& run) {
+    if (!folder.marks(run).claim("interrupted")) return;
+    say("the job was waiting in a collective; to see for which rank, run on this node: cudiag report " +
+        shell_quoted(shortened(folder.path())));
+}
+
 void announce_early(const Report& process_report, const ReportFolder& folder, const Run& run) {
     Report report{.findings = merge_reports({process_report}, site_advice()).findings};
     if (const auto problem = store({process_report}, folder, run)) {
@@ -156,7 +162,7 @@ bool announce(const std::vector<Report>& process_reports, const ReportFolder& fo
         show(report, pointer_to(folder));
     } else if (!shown.empty()) {
         write_all(STDERR_FILENO, "\n" + rows_of(report));
-        say("the diagnosis is above, where the GPU failed; " + pointer_to(folder));
+        say("the diagnosis is above; " + pointer_to(folder));
     } else {
         int echo = 0;
         while (echo < most_echoes && !marks.claim("echo " + std::to_string(echo))) ++echo;

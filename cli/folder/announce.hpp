@@ -27,4 +27,9 @@ bool is_keeping();
 
 std::string shortened(const fs::path& path);
 
+// Once for the job, from a rank that was stopped during a collective and cannot see the others.
+void point_to_waiting_ranks(const ReportFolder& folder, const Run& run);
+
+bool lacks_ranks(const Report& report);
+
 }  // namespace cudiag

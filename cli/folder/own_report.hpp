@@ -23,6 +23,12 @@ inline void note_that_it_lives_on(Evidence& evidence) {
     evidence.job.observed_ms = monotonic_ms();
 }
 
+inline void note_that_it_is_alive(Evidence& evidence, Moment moment) {
+    evidence.job.moment = moment;
+    evidence.job.observed_ms = monotonic_ms();
+    evidence.process.command_succeeded = true;  // so far: a failure that it handled has not ended it
+}
+
 // False if its process was healthy and its record whole.
 inline bool has_news(const Report& report) { return !report.findings.empty() || !report.notes.empty(); }
 

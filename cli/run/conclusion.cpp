@@ -14,6 +14,7 @@
 #include "sources/machine/measure.hpp"
 #include "sources/record/evidence.hpp"
 #include "sources/record/files.hpp"
+#include "sources/record/hang.hpp"
 #include "sources/record/job.hpp"
 #include "support/system/self.hpp"
 
@@ -132,8 +133,11 @@ Records diagnose_records(const Conclusion& end) {
         if (!pulse || (!has_ended && !pulse->has_fault && !pulse->counts_collectives)) continue;
         try {
             Report report;
-            if (pulse->has_failures) {
-                const Evidence evidence = evidence_of_process(end, read_record(file), false);
+            const Sighting* sighting = has_ended ? end.monitor.hang_of(name) : nullptr;
+            if (pulse->has_failures || sighting != nullptr) {
+                const RecordView view = read_record(file);
+                Evidence evidence = evidence_of_process(end, view, false);
+                if (sighting != nullptr) evidence.hang = read_hang(view, *sighting, end.symbolizer);
                 mark_survived_messages(evidence, records.output);
                 report = report_of(evidence);
             }

@@ -6,6 +6,7 @@
 #include "cli/folder/own_report.hpp"
 #include "sources/record/evidence.hpp"
 #include "sources/record/files.hpp"
+#include "sources/record/hang.hpp"
 #include "sources/record/job.hpp"
 #include "support/system/self.hpp"
 
@@ -14,6 +15,7 @@ namespace {
 
 constexpr std::int64_t longest_pause_ms = 1000;
 constexpr std::int64_t shortest_pause_ms = 25;
+constexpr std::int64_t time_to_obey_ms = 500;
 
 }  // namespace
 
@@ -38,6 +40,7 @@ void Monitor::note_signal(int signal) {
     if (signal != SIGTERM && signal != SIGINT && signal != SIGHUP) return;
     const std::lock_guard guard(lock_);
     told_to_stop_ms_ = monotonic_ms();
+    if (!hang_due_ms_) hang_due_ms_ = *told_to_stop_ms_ + time_to_obey_ms;
     was_terminated_ = was_terminated_ || signal == SIGTERM;
     marker_.ring();
 }
@@ -58,6 +61,15 @@ std::vector<fs::path> Monitor::snapshots() const {
     return files;
 }
 
+const Sighting* Monitor::hang_of(const fs::path& record_name) const {
+    const auto found = watched_.find(record_name);
+    return found != watched_.end() && found->second.sighting.may_hang() ? &found->second.sighting : nullptr;
+}
+
+Monitor::Watched& Monitor::state_of(const fs::path& record_name) {
+    return watched_.try_emplace(record_name, Watched{Sighting(stall_ms_)}).first->second;
+}
+
 std::chrono::milliseconds Monitor::pause() const {
     std::int64_t pause_ms = stall_ms_ > 0 ? std::min(stall_ms_ / 4 + 1, longest_pause_ms) : longest_pause_ms;
     const auto awaits_showing = [&](const auto& one) {
@@ -71,19 +83,23 @@ void Monitor::watch() {
     for (bool has_seen_termination = false;;) {
         std::unique_lock guard(lock_);
         if (!is_finishing_) {
+            const std::chrono::milliseconds longest =
+                hang_due_ms_ ? std::chrono::milliseconds(time_to_obey_ms / 4) : pause();
             guard.unlock();
-            marker_.wait_for_ring(pause());
+            marker_.wait_for_ring(std::min(longest, pause()));
             guard.lock();
         }
         const bool is_last_chance = std::exchange(has_seen_termination, was_terminated_) != was_terminated_;
         if (is_finishing_ && !is_last_chance) return;
+        const bool is_interrupted = !is_last_chance && hang_due_ms_ && monotonic_ms() >= *hang_due_ms_;
+        if (is_interrupted) hang_due_ms_.reset();
         guard.unlock();
         try {
             records_.refresh();
             if (is_last_chance) {
                 take_last_snapshots();
             } else {
-                look_at_all();
+                look_at_all(is_interrupted);
             }
         } catch (const std::exception&) {
             continue;  // the folder cannot be written; the end of the run says what matters
@@ -91,13 +107,15 @@ void Monitor::watch() {
     }
 }
 
-void Monitor::look_at_all() {
+void Monitor::look_at_all(bool is_interrupted) {
     std::erase_if(watched_,
                   [&](const auto& one) { return one.second.snapshot.empty() && !records_.all().contains(one.first); });
     for (const auto& [name, entry] : records_.all()) {
         if (!entry.pulse) continue;
-        look_at(entry.record.path(), *entry.pulse, watched_[name]);
-        if (monotonic_ms() >= entry.pulse->fault_due_ms) show_fault(entry.record.path(), *entry.pulse, watched_[name]);
+        Watched& watched = state_of(name);
+        look_at(entry.record.path(), *entry.pulse, watched);
+        if (monotonic_ms() >= entry.pulse->fault_due_ms) show_fault(entry.record.path(), *entry.pulse, watched);
+        if (is_interrupted && entry.pulse->is_alive) show_hang(entry.record.path(), watched);
     }
 }
 
@@ -106,6 +124,23 @@ void Monitor::show_fault(const fs::path& record_file, const Pulse& pulse, Watche
     Evidence evidence = evidence_from(read_record(record_file), symbolizer_);
     evidence.output = printed_so_far_();
     if (pulse.is_alive) note_that_it_lives_on(evidence);
+    show(evidence, watched);
+}
+
+// Python acts on a signal only once the wait has returned, so the end of the run may never come.
+void Monitor::show_hang(const fs::path& record_file, Watched& watched) {
+    if (!watched.sighting.may_hang()) return;
+    const RecordView view = read_record(record_file);
+    std::optional<Hang> hang = read_hang(view, watched.sighting, symbolizer_);
+    if (!hang) return;
+    Evidence evidence = evidence_from(view, symbolizer_);
+    evidence.hang = std::move(hang);
+    note_that_it_is_alive(evidence, Moment::stalled);
+    watched.hangs = true;
+    show(evidence, watched);
+}
+
+void Monitor::show(const Evidence& evidence, Watched& watched) {
     const Report report = report_of(evidence);
     watched.snapshot = folder_.file_of(report, run_);
     announce_early(report, folder_, run_);
@@ -127,15 +162,25 @@ void Monitor::look_at(const fs::path& record_file, const Pulse& pulse, Watched& 
     const std::uint64_t progress = pulse.collectives + (pulse.counts_collectives ? 0 : pulse.launches);
     const bool has_progressed = std::exchange(watched.progress, progress) != progress || watched.progressed_ms == 0;
     if (has_progressed) watched.progressed_ms = now;
+    const bool had_long_wait = watched.sighting.has_long_wait();
+    if (pulse.is_alive) watched.sighting.look(pulse);
+    const bool has_wait_changed = had_long_wait != watched.sighting.has_long_wait();
 
     if (pulse.has_fault) {
         watched.has_faulted = true;
         store(record_file, watched, pulse.is_alive ? Moment::running : Moment::ended);
     } else if (!watched.snapshot.empty() && !pulse.is_alive) {
         store(record_file, watched, Moment::ended);
-    } else if (!watched.snapshot.empty() && has_progressed) {
+    } else if (!watched.snapshot.empty() && !watched.hangs && has_progressed) {
         folder_.withdraw({std::exchange(watched.snapshot, {})});
-    } else if (pulse.is_member && pulse.is_alive && stall_ms_ > 0 && now - watched.progressed_ms >= stall_ms_) {
+    } else if (pulse.is_alive &&
+               (watched.sighting.may_hang() ? has_wait_changed || now - watched.examined_ms >= stall_ms_
+                                            : watched.hangs)) {
+        watched.examined_ms = now;
+        look_for_hang(record_file, watched);
+    }
+    if (pulse.is_member && pulse.is_alive && !pulse.has_fault && stall_ms_ > 0 &&
+        now - watched.progressed_ms >= stall_ms_) {
         const bool has_moved = pulse.launches != watched.launches && now - watched.stored_ms >= stall_ms_;
         if (watched.stored_ms >= watched.progressed_ms && !has_moved) return;
         watched.launches = pulse.launches;
@@ -145,23 +190,32 @@ void Monitor::look_at(const fs::path& record_file, const Pulse& pulse, Watched& 
     }
 }
 
+void Monitor::look_for_hang(const fs::path& record_file, Watched& watched) {
+    if (watched.sighting.may_hang() && read_hang(read_record(record_file), watched.sighting, symbolizer_)) {
+        store(record_file, watched, Moment::stalled);
+    } else if (std::exchange(watched.hangs, false)) {
+        watched.stored_ms = 0;
+        folder_.withdraw({std::exchange(watched.snapshot, {})});
+    }
+}
+
 // The rank that the others wait for may have ended long ago.
 void Monitor::store_those_that_ended() {
     for (const auto& [name, entry] : records_.all()) {
-        Watched& watched = watched_[name];
+        Watched& watched = state_of(name);
         if (watched.has_ended && watched.snapshot.empty()) store(entry.record.path(), watched, Moment::ended);
     }
 }
 
 void Monitor::store(const fs::path& record_file, Watched& watched, Moment moment) {
     const RecordView view = read_record(record_file);
-    if (view.fault() == nullptr && !is_one_of_many(view)) return;
+    std::optional<Hang> hang = read_hang(view, watched.sighting, symbolizer_);
+    if (std::exchange(watched.hangs, hang.has_value()) && !hang)
+        folder_.withdraw({std::exchange(watched.snapshot, {})});
+    if (view.fault() == nullptr && !hang && !is_one_of_many(view)) return;
     Evidence evidence = evidence_from(view, symbolizer_);
-    evidence.job.moment = moment;
-    if (moment != Moment::ended) {
-        evidence.job.observed_ms = monotonic_ms();
-        evidence.process.command_succeeded = true;  // so far: a failure that it handled has not ended it
-    }
+    evidence.hang = std::move(hang);
+    if (moment != Moment::ended) note_that_it_is_alive(evidence, moment);
     const Report report = report_of(evidence);
     watched.snapshot = folder_.file_of(report, run_);
     folder_.store({report}, run_);
@@ -172,17 +226,17 @@ void Monitor::take_last_snapshots() {
     std::vector<Report> reports;
     for (const auto& [name, entry] : records_.all()) {
         const std::optional<Pulse>& pulse = entry.pulse;
-        Watched& watched = watched_[name];
-        if (!pulse || watched.has_faulted || !(pulse->is_member || pulse->has_fault)) continue;
+        Watched& watched = state_of(name);
+        if (!pulse || watched.has_faulted || !(pulse->is_member || pulse->has_fault || watched.sighting.may_hang()))
+            continue;
         const RecordView view = read_record(entry.record.path());
-        if (view.fault() == nullptr && !is_one_of_many(view)) continue;
+        std::optional<Hang> hang = read_hang(view, watched.sighting, symbolizer_);
+        if (view.fault() == nullptr && !hang && !is_one_of_many(view)) continue;
+        watched.hangs = hang.has_value();
         Evidence evidence =
             pulse->has_failures ? evidence_from(view, symbolizer_) : brief_evidence_from(view, symbolizer_);
-        if (evidence.process.ending == record::Ending::unknown) {
-            evidence.job.moment = Moment::told_to_stop;
-            evidence.job.observed_ms = monotonic_ms();
-            evidence.process.command_succeeded = true;
-        }
+        evidence.hang = std::move(hang);
+        if (evidence.process.ending == record::Ending::unknown) note_that_it_is_alive(evidence, Moment::told_to_stop);
         reports.push_back(report_of(evidence));
         watched.snapshot = folder_.file_of(reports.back(), run_);
     }

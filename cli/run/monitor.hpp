@@ -1,6 +1,6 @@
-// Watches a running command's records. It shows a fault that the program lives on after, and leaves snapshots in the
-// report folder on a fault, a stall or a SIGTERM: other nodes cannot read a record, and a scheduler may kill
-// everything and wipe it.
+// Watches a running command's records. It shows a fault or an interrupted hang that the program lives on after, and
+// leaves snapshots in the report folder on a fault, a stall or a SIGTERM: other nodes cannot read a record, and a
+// scheduler may kill everything and wipe it.
 #pragma once
 
 #include <mutex>
@@ -10,6 +10,7 @@
 #include "cli/folder/folder.hpp"
 #include "cli/run/run_records.hpp"
 #include "sources/binary/symbolizer.hpp"
+#include "sources/record/sighting.hpp"
 
 namespace cudiag {
 
@@ -38,21 +39,29 @@ public:
     std::vector<fs::path> snapshots() const;
     RunRecords& records() { return records_; }
     const std::vector<EarlyReport>& early_reports() const { return early_reports_; }
+    // As it was last seen alive; null unless it may have been hanging then.
+    const Sighting* hang_of(const fs::path& record_name) const;
     const std::set<int>& shown_processes() const { return shown_; }
 
 private:
     struct Watched {
+        Sighting sighting;
         std::uint64_t progress = 0, launches = 0;
-        std::int64_t progressed_ms = 0, stored_ms = 0;
+        std::int64_t progressed_ms = 0, stored_ms = 0, examined_ms = 0;
         fs::path snapshot;
         bool has_faulted = false, was_fault_shown = false, has_ended = false;
+        bool hangs = false;  // in the snapshot
     };
 
     void watch();
     std::chrono::milliseconds pause() const;
-    void look_at_all();
+    Watched& state_of(const fs::path& record_name);
+    void look_at_all(bool is_interrupted);
     void look_at(const fs::path& record_file, const Pulse& pulse, Watched& watched);
     void show_fault(const fs::path& record_file, const Pulse& pulse, Watched& watched);
+    void look_for_hang(const fs::path& record_file, Watched& watched);
+    void show_hang(const fs::path& record_file, Watched& watched);
+    void show(const Evidence& evidence, Watched& watched);
     void store_those_that_ended();
     void take_last_snapshots();
     void store(const fs::path& record_file, Watched& watched, Moment moment);
@@ -71,6 +80,7 @@ private:
 
     std::mutex lock_;
     std::optional<std::int64_t> told_to_stop_ms_;
+    std::optional<std::int64_t> hang_due_ms_;  // if the command outlives that signal
     bool was_terminated_ = false, is_finishing_ = false;
     std::thread thread_;
 };

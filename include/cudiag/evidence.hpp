@@ -24,6 +24,8 @@ struct Evidence {
     std::optional<Checkup> checkup;
     std::vector<std::string> gaps;  // what could not be read
     Companion companion;
+    std::optional<Hang> hang;
+    std::optional<HostCrash> host_crash;
 };
 
 }  // namespace cudiag

@@ -15,6 +15,7 @@
 #include "cudiag/record_lapses.hpp"
 #include "cudiag/record_memory.hpp"
 #include "cudiag/record_sections.hpp"
+#include "cudiag/record_waits.hpp"
 
 namespace cudiag::record {
 
@@ -122,7 +123,18 @@ struct alignas(64) Stream {
     std::uint8_t spared;        // its context was still alive after the fault
     std::uint64_t last_launch;  // the newest ticket that a launch took
     std::uint64_t kernels;      // launches other than copies
+    std::uint64_t busy_ticket;  // of the launch that began the present BusySpell
+    std::int64_t busy_since_us;
+    std::int64_t moved_ms;         // when that was, or when `completed` last rose
+    std::uint64_t marker_address;  // in the process; 0 for none
 };
+
+// A marker holds the low half of a ticket. 0 if it has not been written.
+constexpr std::uint64_t ticket_in(std::uint32_t marker, std::uint64_t enqueued) {
+    const std::uint64_t newest = enqueued + 1;  // a fence may be written before it is published
+    const std::uint32_t behind = static_cast<std::uint32_t>(newest) - marker;
+    return behind <= newest ? newest - behind : 0;
+}
 
 // What a kernel and its GPU allow; 0 where that is not known.
 struct LaunchLimits {
@@ -221,6 +233,9 @@ struct Header {  // NOLINT(clang-analyzer-optin.performance.Padding): the counte
     std::uint8_t was_fault_shown;       // by the shim's own reporter, while the process lived on
     std::uint8_t has_reported;          // for itself, at its end
     std::int64_t fault_ms;              // by the monotonic clock
+    std::int64_t stall_ms;
+    std::int64_t interrupted_ms;  // when a signal came during a long wait; the markers were read then
+    HostCrash crash;
 };
 
 struct Record {
@@ -235,6 +250,8 @@ struct Record {
     Memory memory;
     Job job;
     std::array<Note, 6> notes;  // by Topic
+    std::array<Wait, 128> waits;
+    std::array<BusySpell, 8192> spells;  // in no order
     std::array<char, 6 << 20> arena;
 };
 
@@ -266,6 +283,8 @@ constexpr auto sections = std::to_array<Section>({
     section_of<decltype(Job::communicators)>(Part::communicators, offsetof(Record, job.communicators)),
     section_of<decltype(Job::collectives)>(Part::collectives, offsetof(Record, job.collectives)),
     section_of<decltype(Record::notes)>(Part::notes, offsetof(Record, notes)),
+    section_of<decltype(Record::waits)>(Part::waits, offsetof(Record, waits)),
+    section_of<decltype(Record::spells)>(Part::spells, offsetof(Record, spells)),
     section_of<decltype(Record::arena)>(Part::arena, offsetof(Record, arena)),
 });
 

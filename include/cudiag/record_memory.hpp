@@ -33,6 +33,16 @@ struct Allocation {
     MemoryKind kind;
 };
 
+enum class Access : std::uint8_t { unknown, read, write };
+
+// A SIGSEGV at an address of the GPU's.
+struct HostCrash {
+    std::uint64_t address;  // 0 for none
+    Allocation allocation;
+    Site site;
+    Access access;
+};
+
 struct AddressRange {
     std::uint64_t begin, end;
 };

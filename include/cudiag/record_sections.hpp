@@ -24,6 +24,8 @@ enum class Part : std::uint32_t {
     collectives,
     arena,
     notes,
+    waits,
+    spells,
 };
 
 struct Section {

@@ -31,6 +31,15 @@ long positive_number(const char* name, long fallback) {
     return number > 0 && number < INT_MAX ? number : fallback;
 }
 
+std::int64_t stall_ms() {
+    constexpr double longest_seconds = 1e9;
+    const std::string_view text = variable("CUDIAG_STALL");
+    char* end = nullptr;
+    const double seconds = std::strtod(text.data(), &end);
+    const bool is_valid = !text.empty() && *end == '\0' && seconds >= 0 && seconds < longest_seconds;
+    return is_valid ? static_cast<std::int64_t>(seconds * 1000) : record::default_stall_ms;
+}
+
 [[gnu::cold, gnu::noinline]] void read_settings() {
     const std::string_view mode = variable("CUDIAG_MODE");
     if (mode == "async") values.mode = Mode::async;
@@ -41,6 +50,7 @@ long positive_number(const char* name, long fallback) {
     values.keep_record = is_on("CUDIAG_KEEP");
     values.use_companion = variable("CUDIAG_COMPANION") != "0";
     values.deadline_microseconds = 1000 * positive_number("CUDIAG_DEADLINE_MS", default_deadline_ms);
+    values.stall_ms = stall_ms();
     values.scan_bytes = static_cast<Word>(positive_number("CUDIAG_SCAN_MIB", default_scan_mib)) << 20;
     values.marker_period = static_cast<Word>(positive_number("CUDIAG_MARKER_EVERY", 1));
 

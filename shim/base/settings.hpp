@@ -18,7 +18,7 @@ struct Settings {
     bool keep_record;
     bool use_companion;
     bool has_visible_devices;
-    std::int64_t deadline_microseconds;
+    std::int64_t deadline_microseconds, stall_ms;
     std::uint64_t scan_bytes, marker_period;
     std::int64_t started_ms;
     std::array<char, 1024> visible_devices;

@@ -5,6 +5,7 @@
 #include "devices/devices.hpp"
 #include "driver/kernels.hpp"
 #include "launches/tracked_launch.hpp"
+#include "streams/program_wait.hpp"
 
 namespace cudiag::shim {
 namespace {
@@ -24,6 +25,17 @@ std::array<bool, 8> is_seen_beneath;
     TrackedLaunch tracked(call, request, name);
     tracked.before_call();
     call.forward();
+    tracked.after_call();
+}
+
+// Whether a copy blocks depends on its memory.
+[[gnu::noinline]] void copy_in_driver(Call& call, const LaunchRequest& request) {
+    TrackedLaunch tracked(call, request, record_name(*request.work));
+    tracked.before_call();
+    {
+        const ProgramWait wait(call, Waits::perhaps, tracked.stream());
+        call.forward();
+    }
     tracked.after_call();
 }
 
@@ -83,8 +95,11 @@ void on_untracked_work(Call& call) {
 
 [[gnu::flatten]] void launch(Call& call, LaunchRequest&& request) {
     if (request.kind == record::Work::copy) {
-        const bool is_tracked_here = !has_fault() && !thread_state.is_tracked_above;
-        is_tracked_here ? launch_in_driver(call, request, record_name(*request.work)) : on_untracked_work(call);
+        if (has_fault() || thread_state.is_tracked_above) {
+            on_untracked_work(call);
+        } else {
+            copy_in_driver(call, request);
+        }
         return;
     }
     if (load(is_seen_beneath[static_cast<std::size_t>(call.library())]) && !has_fault()) {

@@ -113,6 +113,8 @@ public:
         if (entry_ != nullptr && is_in_history()) store(entry_->state, LaunchState::replaced);
     }
 
+    record::Stream* stream() const { return stream_; }
+
     static void reset_after_fork() { numbers = {}; }
 
 private:

@@ -9,9 +9,11 @@
 #include "driver/api.hpp"
 #include "driver/error_text.hpp"
 #include "memory/allocations.hpp"
+#include "process/ending.hpp"
 #include "record/writer.hpp"
 #include "streams/capture_gate.hpp"
 #include "streams/markers.hpp"
+#include "streams/program_wait.hpp"
 
 namespace cudiag::shim {
 namespace {
@@ -39,6 +41,7 @@ void on_allocate(Call& call) {
     add_allocation(Given == Form::adopted ? call.argument(0) : result_of(call),
                    Given == Form::rows ? result_of(call, 1) * call.argument(3) : call.argument(1), Kind, events);
     if (Kind != MemoryKind::pinned) pin_pages_early();
+    if (Kind != MemoryKind::pinned && Kind != MemoryKind::managed) watch_for_host_crash();
     call_companion_now_and_then();
     note_work_succeeded();
 }
@@ -55,6 +58,7 @@ void on_allocate_in_stream(Call& call) {
 
 void on_free(Call& call) {
     const auto allocation = take_allocation(call.argument(0));
+    const ProgramWait wait(call, Waits::perhaps, nullptr);
     const bool is_freed = call.forward();
     if (allocation) is_freed ? note_freed(*allocation) : put_back(*allocation);
 }

@@ -1,5 +1,6 @@
 #include "process/ending.hpp"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 #include <cstdlib>
 
 #include "base/settings.hpp"
+#include "process/host_crash.hpp"
 #include "process/living_on.hpp"
 #include "process/reporter.hpp"
 #include "process/rerun.hpp"
@@ -21,7 +23,7 @@ constexpr std::array fatal_signals{SIGABRT, SIGSEGV, SIGBUS, SIGILL, SIGFPE};
 
 std::atomic<bool> has_ended;
 std::atomic<bool> was_fault_stored, was_refusal_stored;
-std::atomic<bool> watches_signals;
+std::atomic<bool> watches_signals, watches_host_crash;
 struct sigaction earlier_abort_action;
 
 // A rank with no failure of its own still tells how far it came, and that the job ran on its node.
@@ -39,19 +41,22 @@ void restore(int signal) {
     sigaction(signal, &earlier, nullptr);
 }
 
-void on_fatal_signal(int signal) {
+void on_fatal_signal(int signal, siginfo_t* info, void* context) {
     const KeepErrno keep_errno;
+    if (signal == SIGSEGV && info != nullptr && context != nullptr) record_crash_on_device_memory(*info, context);
     finish_record(record::Ending::signalled, signal);
     restore(signal);
-    std::raise(signal);  // delivered when this handler returns
+    // It is delivered when this handler returns, as it first came, so a core file has the same address and registers.
+    if (info == nullptr || syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), signal, info) != 0)
+        std::raise(signal);
 }
 
 void watch_signal(int signal) {
     struct sigaction action {};
     sigaction(signal, nullptr, signal == SIGABRT ? &earlier_abort_action : &action);
     if (action.sa_handler != SIG_DFL) return;  // the program may survive it, as a JVM does SIGSEGV
-    action.sa_handler = on_fatal_signal;
-    action.sa_flags = SA_ONSTACK;
+    action.sa_sigaction = on_fatal_signal;
+    action.sa_flags = SA_ONSTACK | SA_SIGINFO;
     sigaction(signal, &action, nullptr);
 }
 
@@ -79,7 +84,7 @@ void finish_record(record::Ending ending, int code) {
     header.ending = ending;
     record->job.ended_ms = monotonic_milliseconds();
 
-    const bool has_failures = load(header.failure_count) != 0;
+    const bool has_failures = load(header.failure_count) != 0 || header.crash.address != 0;
     const bool all_were_handled = load(header.failures_before_last_work) == load(header.failure_count);
     const bool may_have_finding = has_finding_however_it_ends() || code != 0;
     // A worker may exit with 0 and leave its parent to print the error, which only `cudiag run` sees.
@@ -106,13 +111,19 @@ void stop_watching_for_fatal_signals() {
     if (!watches_signals) return;
     const auto is_ours = [](int signal) {
         struct sigaction action {};
-        return sigaction(signal, nullptr, &action) == 0 && action.sa_handler == on_fatal_signal;
+        return sigaction(signal, nullptr, &action) == 0 && action.sa_sigaction == on_fatal_signal;
     };
     if (!is_ours(SIGABRT)) return;  // a later handler may pass the signal on to ours, which must not pass it back
     for (const int signal : fatal_signals) {
-        if (is_ours(signal)) restore(signal);
+        if (is_ours(signal) && (signal != SIGSEGV || !watches_host_crash)) restore(signal);
     }
     watches_signals = false;
+}
+
+void watch_for_host_crash() {
+    if (watches_host_crash.load(std::memory_order_relaxed) || watches_host_crash.exchange(true)) return;
+    locate_reporter();
+    watch_signal(SIGSEGV);
 }
 
 void watch_for_termination() {

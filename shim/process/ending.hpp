@@ -16,6 +16,9 @@ void finish_record(record::Ending ending, int code);
 void watch_for_fatal_signals();
 void stop_watching_for_fatal_signals();
 
+// SIGSEGV alone, and for good, once the program has memory that its own code must not touch.
+void watch_for_host_crash();
+
 // Called at a fault. The program may hang from now on, until a user or a scheduler stops it.
 void watch_for_termination();
 

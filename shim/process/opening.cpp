@@ -41,6 +41,7 @@ void describe_process(record::Header& header) {
         if (const char* rank = std::getenv(name); rank != nullptr && header.rank == 0) header.rank = arena.text(rank);
     }
     header.deadline_ms = static_cast<std::uint32_t>(given.deadline_microseconds / 1000);
+    header.stall_ms = given.stall_ms;
     header.scan_mib = static_cast<std::uint32_t>(given.scan_bytes >> 20);
     if (const char* layer = layer_ahead()) header.layer_ahead = arena.text(layer);
 }

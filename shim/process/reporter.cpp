@@ -84,13 +84,21 @@ bool run_reporter(const record::Record& record, const char* flag = nullptr) {
     return child > 0 && status == 0;
 }
 
-void print_raw_facts(const record::Record& record) {
+void print_failure(const record::Record& record) {
     const record::Failure& failure = record.header.has_fault != 0
                                          ? record.fault
                                          : *std::ranges::max_element(record.failures, {}, &record::Failure::last);
     const Arena arena = failure_arena();
     say(FMT_COMPILE("{} failed with status {}"), arena.text_at(failure.function, "?"), failure.status);
     if (failure.kernel != 0) say(FMT_COMPILE("its kernel was {}"), arena.text_at(failure.kernel));
+}
+
+void print_raw_facts(const record::Record& record) {
+    if (const Word address = record.header.crash.address) {
+        say(FMT_COMPILE("host code crashed on the GPU's memory, at {:#x}"), address);
+    } else {
+        print_failure(record);
+    }
     if (*record_path() == '\0') return;
     say(FMT_COMPILE("{} did not run; `cudiag report {}` gives the diagnosis"), reporter_path.data(), record_path());
 }
@@ -140,6 +148,11 @@ bool report(const record::Record& record) {
 bool report_living_on(const record::Record& record) {
     const QuietSignals quiet;
     return run_reporter(record, "--lives-on");
+}
+
+bool report_interruption(const record::Record& record) {
+    const QuietSignals quiet;
+    return run_reporter(record, "--interrupted");
 }
 
 void report_quietly(const record::Record& record) {

@@ -17,4 +17,7 @@ void report_quietly(const record::Record& record);
 // Has the fault shown now. False if it was not.
 bool report_living_on(const record::Record& record);
 
+// Has a hang shown now, if there is one. False if nothing was stored. Safe in a signal handler.
+bool report_interruption(const record::Record& record);
+
 }  // namespace cudiag::shim

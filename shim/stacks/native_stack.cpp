@@ -73,6 +73,16 @@ std::size_t NativeStack::skip(std::size_t index, bool inside_shim) const {
     return index;
 }
 
+void NativeStack::begin_at(Word instruction) {
+    begin_ = 0;
+    while (begin_ < end_ && word_of(addresses_[begin_]) != instruction) ++begin_;
+    if (begin_ == end_) {
+        begin_ = 0;
+        end_ = 1;
+    }
+    addresses_[begin_] = reinterpret_cast<void*>(instruction + 1);  // readers take it for a return address
+}
+
 Ref NativeStack::intern(const Arena& arena) const {
     const auto frames = std::span(addresses_).subspan(begin_, end_ - begin_);
     Word hash = 1;

@@ -12,6 +12,9 @@ class NativeStack {
 public:
     NativeStack();
 
+    // In a signal handler: leaves out the frames above the instruction that was interrupted.
+    void begin_at(Word instruction);
+
     Ref intern(const Arena& arena) const;
 
     // Identifies the place of this call. A call made beneath it has the same value as its outer_place().

@@ -7,6 +7,7 @@
 #include "driver/handles.hpp"
 #include "streams/capture_gate.hpp"
 #include "streams/order.hpp"
+#include "streams/program_wait.hpp"
 #include "streams/stream_hooks.hpp"
 #include "streams/streams.hpp"
 
@@ -34,6 +35,12 @@ bool is_distrusted(Word event) {
 void forget(Word event) {
     const std::lock_guard guard(lock);
     if (Place& place = place_of(event); place.event == event) place.event = 0;
+}
+
+record::Stream* stream_of(Word event) {
+    const std::lock_guard guard(lock);
+    const Place& place = place_of(event);
+    return event != 0 && place.event == event ? &the_record().streams[place.point.stream] : nullptr;
 }
 
 // Forwards a call that waits for the event, and returns what it waited for, if that is known.
@@ -82,6 +89,7 @@ void on_event_record(Call& call) {
 }
 
 void on_event_wait(Call& call) {
+    const ProgramWait wait(call, waits_in(call, Waits::perhaps), stream_of(call.argument(0)));
     if (const auto point = forward_and_find(call, call.argument(0)))
         note_completed(the_record().streams[point->stream], point->ticket);
 }

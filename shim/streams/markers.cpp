@@ -87,6 +87,7 @@ record::Lapses find_pages(Word context, ContextPages*& found) {
     ContextPages* pages = nullptr;
     const record::Lapses lapses = find_pages(load(stream.context), pages);
     store(state_of(stream).pages, pages);
+    if (pages != nullptr) store(stream.marker_address, word_of(&pages->shared->tickets[slot_of(stream)]));
     return lapses;
 }
 

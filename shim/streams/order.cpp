@@ -22,6 +22,23 @@ Word wait_count;
 std::array<StreamWaits, stream_slots> by_stream;
 SpinLock lock;
 
+void advance(record::Stream& stream, Word ticket) {
+    const Word before = load(stream.completed);
+    if (ticket <= before) return;
+    // Read first: once the stream is idle, another thread may begin the next spell.
+    const Word first = load(stream.busy_ticket), last = load(stream.last_launch);
+    const std::int64_t began = load(stream.busy_since_us), now = monotonic_microseconds();
+    store(stream.moved_ms, now / 1000);
+    raise_to(stream.completed, ticket);
+    if (before >= last || ticket < last) return;
+    auto& spells = the_record().spells;
+    record::BusySpell& spell = spells[(mix(1, slot_of(stream)) + last) % spells.size()];
+    store(spell.first_ticket, first);
+    store(spell.last_ticket, last);
+    store(spell.microseconds, now - began);
+    store(spell.stream, slot_of(stream));
+}
+
 bool has_open_waits(std::uint16_t slot) { return load(by_stream[slot].newest) != load(by_stream[slot].settled); }
 
 [[gnu::noinline]] void settle_waits(std::uint16_t first) {
@@ -37,7 +54,7 @@ bool has_open_waits(std::uint16_t slot) { return load(by_stream[slot].newest) !=
             if (ticket > load(streams[slot].completed)) continue;
             raise_to(own.settled, number);
             if (source.ticket <= load(streams[source.stream].completed)) continue;
-            raise_to(streams[source.stream].completed, source.ticket);
+            advance(streams[source.stream], source.ticket);
             if (has_open_waits(source.stream) && left < advanced.size()) advanced[left++] = source.stream;
         }
     }
@@ -48,7 +65,7 @@ bool has_open_waits(std::uint16_t slot) { return load(by_stream[slot].newest) !=
 [[gnu::noinline]] void note_completed(record::Stream& stream, Word ticket) {
     const std::uint16_t slot = slot_of(stream);
     if (slot == record::overflow_stream || has_fault()) return;
-    raise_to(stream.completed, ticket);
+    advance(stream, ticket);
     if (has_open_waits(slot)) settle_waits(slot);
     if (is_drained(stream)) store(state_of(stream).given_up, 0);
 }
@@ -57,9 +74,7 @@ void read_marker(record::Stream& stream) {
     const ContextPages* pages = load(state_of(stream).pages);
     if (pages == nullptr) return;
     const std::uint32_t written = load(pages->shared->tickets[slot_of(stream)]);
-    const Word newest = load(stream.enqueued) + 1;  // a fence may be written before it is published
-    const std::uint32_t behind = static_cast<std::uint32_t>(newest) - written;
-    if (behind <= newest) note_completed(stream, newest - behind);
+    note_completed(stream, record::ticket_in(written, load(stream.enqueued)));
 }
 
 void note_wait(record::Stream& stream, Word ticket, Point source) {

@@ -65,10 +65,19 @@ inline Word take_ticket(record::Stream& stream) {
     return ticket;
 }
 
+[[gnu::noinline]] inline void begin_busy_spell(record::Stream& stream, Word ticket) {
+    const std::int64_t now = monotonic_microseconds();
+    store(stream.busy_ticket, ticket);
+    store(stream.busy_since_us, now);
+    store(stream.moved_ms, now / 1000);
+}
+
 // The same for a launch, under the stream's `ticket_lock`.
 inline void give_ticket(record::Stream& stream, record::Launch& launch) {
     const Word ticket = stream.enqueued + 1;
     launch.skipped = static_cast<std::uint32_t>(stream.enqueued - stream.last_launch);
+    if (!has_unfinished_launch(stream)) [[unlikely]]
+        begin_busy_spell(stream, ticket);
     store(launch.ticket, ticket);
     store(stream.enqueued, ticket);
     store(stream.last_launch, ticket);

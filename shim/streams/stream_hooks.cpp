@@ -5,6 +5,7 @@
 #include "driver/api.hpp"
 #include "streams/capture_gate.hpp"
 #include "streams/markers.hpp"
+#include "streams/program_wait.hpp"
 #include "streams/streams.hpp"
 
 namespace cudiag::shim {
@@ -53,8 +54,13 @@ Word HoldUp::note_enqueued() {
 void on_stream_wait(Call& call) {
     record::Stream* stream =
         named_streams().empty() ? nullptr : find_stream(current_context(), call.stream(call.argument(0)));
-    const Word enqueued = stream != nullptr ? load(stream->enqueued) : 0;
-    if (call.forward() && stream != nullptr) note_completed(*stream, enqueued);
+    if (stream == nullptr) {
+        call.forward();
+        return;
+    }
+    const Word enqueued = load(stream->enqueued);
+    const ProgramWait wait(call, waits_in(call, Waits::surely), stream);
+    if (call.forward()) note_completed(*stream, enqueued);
 }
 
 void on_context_wait(Call& call) {
@@ -66,6 +72,7 @@ void on_context_wait(Call& call) {
         const Word seen = load(stream.enqueued);
         if (context != 0 && load(stream.context) == context) enqueued[slot_of(stream)] = seen;
     }
+    const ProgramWait wait(call, Waits::surely, nullptr, context);
     if (!call.forward()) return;
     for (record::Stream& stream : streams) {
         if (const Word ticket = enqueued[slot_of(stream)]) note_completed(stream, ticket);

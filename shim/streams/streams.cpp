@@ -71,6 +71,7 @@ record::Stream& add_stream(const Identity& identity) {
     abandon_work(*stream);
     StreamState& state = state_of(*stream);
     store(state.pages, nullptr);
+    store(stream->marker_address, 0);
     store(state.given_up, 0);
     store(state.legacy, identity.legacy);
     store(state.followed_legacy, 0);

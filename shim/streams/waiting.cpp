@@ -9,6 +9,7 @@
 #include "driver/error_text.hpp"
 #include "streams/capture_gate.hpp"
 #include "streams/order.hpp"
+#include "streams/program_wait.hpp"
 
 namespace cudiag::shim {
 namespace {
@@ -55,6 +56,7 @@ int repeat_for(std::int64_t microseconds, Poll poll) {
         const std::int64_t waited = monotonic_microseconds() - start;
         if (waited >= microseconds) {
             spend_allowance(microseconds);
+            count_as_programs_wait(start / 1000);
             return status;
         }
         if (waited > spin_microseconds) sleep_microseconds(std::min(waited / 16, longest_pause));

@@ -91,6 +91,19 @@ public:
         return launches;
     }
 
+    std::vector<Launch> launches(std::span<const record::Launch> recorded) {
+        std::vector<Launch> all;
+        for (const record::Launch& one : recorded) all.push_back(launch(one));
+        return all;
+    }
+
+    std::optional<HostCrash> host_crash() {
+        const record::HostCrash& crash = view_.header().crash;
+        if (crash.address == 0 || crash.access > record::Access::write) return std::nullopt;
+        return HostCrash{crash.address, crash.access, sites_.site(crash.site),
+                         memory_.describe(crash.allocation, crash.allocation.freed != 0, -1)};
+    }
+
 private:
     std::span<const record::Launch> history() const {
         const auto& all = view_.launches();
@@ -230,6 +243,12 @@ void read_calls(const RecordView& view, RecordSites& sites, Evidence& evidence) 
     evidence.failures = reader.failures();
     evidence.recent_launches = reader.recent_launches();
     if (const record::Failure* first = view.fault()) evidence.fault = reader.fault(*first);
+    evidence.host_crash = reader.host_crash();
+}
+
+std::vector<Launch> read_launches(const RecordView& view, RecordSites& sites,
+                                  std::span<const record::Launch> recorded) {
+    return CallReader(view, sites).launches(recorded);
 }
 
 }  // namespace cudiag

@@ -26,12 +26,11 @@ std::vector<fs::path> find_records(std::string_view prefix) {
     return paths;
 }
 
-bool is_in_use(const fs::path& record_file) {
+bool is_supervised(const fs::path& record_file) {
     const std::string name = record_file.filename();
     const std::size_t marker = name.find(record::marker_suffix);
-    return is_locked(record_file) ||
-           (marker != std::string::npos &&
-            is_locked(record_file.parent_path() / name.substr(0, marker + record::marker_suffix.size())));
+    return marker != std::string::npos &&
+           is_locked(record_file.parent_path() / name.substr(0, marker + record::marker_suffix.size()));
 }
 
 std::uint64_t launches_in(std::span<const record::Stream> streams) {
@@ -48,23 +47,28 @@ std::optional<Pulse> read_pulse(const fs::path& record_file) {
     };
     LoadedRecord loaded;
     try {
-        loaded = load_record(read, std::array{record::Part::streams, record::Part::job});
+        loaded = load_record(read, std::array{record::Part::streams, record::Part::job, record::Part::waits});
     } catch (const UserError&) {
         return std::nullopt;  // its process is only beginning it
     }
     const record::Header& header = loaded.data->header;
     const record::Job& job = loaded.data->job;
+    const auto streams =
+        std::span(loaded.data->streams).first(std::min<std::size_t>(header.stream_count, loaded.data->streams.size()));
     return Pulse{.launches = launches_in(loaded.data->streams),
                  .collectives = job.collective_count + job.communicator_count,
                  .counts_collectives = job.collective_count != 0 && job.has_captured == 0,
                  .is_alive = header.ending == record::Ending::unknown && is_locked(record_file),
                  .is_member = job.is_member != 0,
-                 .has_failures = header.failure_count != 0,
+                 .has_failures = header.failure_count != 0 || header.crash.address != 0,
                  .has_fault = header.has_fault != 0,
                  .has_refused_work = header.has_refused_launch != 0,
                  .has_succeeded = header.ending == record::Ending::exited && header.ending_code == 0,
                  .has_reported = header.has_reported != 0,
-                 .fault_due_ms = record::fault_due_ms(*loaded.data)};
+                 .fault_due_ms = record::fault_due_ms(*loaded.data),
+                 .pid = header.pid,
+                 .streams = {streams.begin(), streams.end()},
+                 .waits = {loaded.data->waits.begin(), loaded.data->waits.end()}};
 }
 
 RecordView read_record(int descriptor) {

@@ -16,8 +16,8 @@ std::vector<fs::path> find_records(std::string_view prefix = record::file_prefix
 // Whether its process is still there.
 bool is_locked(const fs::path& path);
 
-// Whether its process, or the `cudiag run` that will read it, is still alive.
-bool is_in_use(const fs::path& record_file);
+// Whether the `cudiag run` that will read it is still alive.
+bool is_supervised(const fs::path& record_file);
 
 std::uint64_t launches_in(std::span<const record::Stream> streams);
 
@@ -28,6 +28,9 @@ struct Pulse {
     bool is_alive, is_member, has_failures, has_fault, has_refused_work, has_succeeded;
     bool has_reported;  // its process did, and left nothing for `cudiag run`
     std::int64_t fault_due_ms;
+    int pid;
+    std::vector<record::Stream> streams;
+    std::vector<record::Wait> waits;
 };
 std::optional<Pulse> read_pulse(const fs::path& record_file);
 

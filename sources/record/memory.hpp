@@ -14,11 +14,11 @@ public:
 
     std::vector<PointerArgument> pointers_of(const record::Failure& failure, const std::string& function);
     Holdings holdings_of(const record::Failure& failure);
+    Allocation describe(const record::Allocation& recorded, bool is_freed, int device);
 
 private:
     // `events` is Memory::events at the time of its use, on `device`.
     PointerArgument look_up(PointerArgument pointer, std::uint64_t events, int device);
-    Allocation describe(const record::Allocation& recorded, bool is_freed, int device);
 
     const RecordView& view_;
     RecordSites& sites_;

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 import sys
 
@@ -51,12 +52,13 @@ def test_data_loader_workers(machine):
     assert assert_unchanged(machine, TORCH_PYTHON, PROGRAMS / "data_loader.py").stdout == "496.0\n"
 
 
-def test_descriptors_and_signal_handlers_are_left_alone(machine):
+def test_descriptors_and_all_signal_handlers_but_one_are_left_alone(machine):
     script = (
         "import ctypes, os; runtime = ctypes.CDLL('libcudart.so.13');"
         "runtime.cudaMalloc(ctypes.byref(ctypes.c_void_p()), 4);"
         "print(os.listdir('/proc/self/fd'), os.listdir('/proc/self/task') == [str(os.getpid())]);"
-        "print([line for line in open('/proc/self/status') if line.startswith(('SigCgt', 'SigBlk'))])"
+        "masks = [int(line.split()[1], 16) for line in open('/proc/self/status') if line[:6] in ('SigCgt', 'SigBlk')];"
+        f"print(masks[0], masks[1] & ~{1 << (signal.SIGSEGV - 1)})"
     )
     assert "True" in assert_unchanged(machine, sys.executable, "-c", script).stdout
 

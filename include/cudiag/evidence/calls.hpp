@@ -107,6 +107,19 @@ struct FailedCall {
     Sequel sequel;
 };
 
+// The program has waited past the stall time, and its stream has not moved.
+struct Hang {
+    std::vector<Launch> suspects;  // that may be running, oldest first; never none
+    bool is_complete = true;       // else there were more
+    bool has_markers = false;      // else work that has finished may be among them
+    std::int64_t waited_ms = 0;
+    std::optional<std::int64_t> ran_ms;  // at least
+    // Of the first suspect's kernel.
+    std::uint64_t earlier_runs = 0, timed_runs = 0;
+    std::int64_t longest_run_us = 0;  // of the timed ones, at most
+    bool has_unknown_end = false;     // the process was killed, perhaps as soon as the wait had begun
+};
+
 // The first sticky error.
 struct Fault {
     Status status;

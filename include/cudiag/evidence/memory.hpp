@@ -24,6 +24,14 @@ struct PointerArgument {
     bool is_pageable = false;  // it lies in ordinary host memory
 };
 
+// Host code touched the GPU's memory, and the process got SIGSEGV.
+struct HostCrash {
+    std::uint64_t address = 0;
+    record::Access access = record::Access::unknown;
+    Site site;
+    Allocation allocation;
+};
+
 struct Holding {
     std::optional<Frame> place;
     std::uint64_t bytes = 0, count = 0;

@@ -111,6 +111,7 @@ int main(int count, char** arguments) {
         CHECK(ncclGroupStart());
         CHECK(ncclAllReduce(values, values, now == "size" ? 8 : 16, 0, 0, all, stream));  // <- reduce
         CHECK(ncclGroupEnd());
+        if (story == "hang-in-stream-wait") CHECK(cudaStreamSynchronize(stream));
         wait_for(all);
     }
     return ncclCommDestroy(all);

@@ -1,0 +1,78 @@
+#include "sources/record/sighting.hpp"
+
+#include <sys/uio.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace cudiag {
+namespace {
+
+// Yama and some containers forbid this to all but a process's ancestors.
+std::optional<std::uint64_t> marked_ticket(int pid, const record::Stream& stream) {
+    std::uint32_t marker = 0;
+    const iovec own{&marker, sizeof marker}, theirs{reinterpret_cast<void*>(stream.marker_address), sizeof marker};
+    if (pid <= 0 || process_vm_readv(pid, &own, 1, &theirs, 1, 0) != sizeof marker) return std::nullopt;
+    return record::ticket_in(marker, stream.enqueued);
+}
+
+}  // namespace
+
+Sighting Sighting::in_record(const RecordView& view, std::int64_t at_ms) {
+    Sighting sighting(view.header().stall_ms);
+    sighting.at_ms_ = at_ms;
+    sighting.see(view.data().streams, view.data().waits, 0);
+    sighting.launched_ms_ = at_ms;
+    sighting.has_markers_ = view.header().interrupted_ms == at_ms && view.header().mode != Mode::off;
+    return sighting;
+}
+
+void Sighting::look(const Pulse& pulse) {
+    at_ms_ = monotonic_ms();
+    if (std::exchange(launches_, pulse.launches) != pulse.launches) launched_ms_ = at_ms_;
+    see(pulse.streams, pulse.waits, pulse.pid);
+}
+
+void Sighting::see(std::span<const record::Stream> streams, std::span<const record::Wait> waits, int pid) {
+    const bool is_first = streams_.empty();
+    streams_.resize(streams.size());
+    has_markers_ = true;
+    for (std::size_t slot = record::overflow_stream + 1; slot < streams.size(); ++slot) {
+        const record::Stream& recorded = streams[slot];
+        Stream& seen = streams_[slot];
+        std::uint64_t completed = std::max(recorded.completed, seen.completed);
+        if (completed < recorded.last_launch && recorded.marked > completed) {
+            const auto marked = marked_ticket(pid, recorded);
+            has_markers_ = has_markers_ && marked;
+            completed = std::max(completed, marked.value_or(0));
+        } else if (completed < recorded.last_launch && recorded.marker_address == 0) {
+            has_markers_ = false;
+        }
+        if (completed == recorded.completed && recorded.moved_ms > 0) {
+            seen.still_since_ms = recorded.moved_ms;
+        } else if (!is_first && (completed != seen.completed || !seen.has_unfinished_launch)) {
+            seen.still_since_ms = at_ms_;
+        }
+        seen.completed = completed;
+        seen.has_unfinished_launch = completed < recorded.last_launch;
+    }
+    has_long_wait_ = stall_ms_ > 0 && std::ranges::any_of(waits, [&](const record::Wait& wait) {
+                         return wait.lasted_ms(at_ms_) >= stall_ms_;
+                     });
+}
+
+bool Sighting::is_stuck(std::size_t slot) const {
+    if (slot >= streams_.size() || stall_ms_ <= 0 || !streams_[slot].has_unfinished_launch) return false;
+    return !streams_[slot].still_since_ms || at_ms_ - *streams_[slot].still_since_ms >= stall_ms_;
+}
+
+// A launch into a full queue blocks too, and records no wait.
+bool Sighting::may_hang() const {
+    if (!has_long_wait_ && !has_stopped_launching()) return false;
+    for (std::size_t slot = 0; slot < streams_.size(); ++slot) {
+        if (is_stuck(slot)) return true;
+    }
+    return false;
+}
+
+}  // namespace cudiag
