@@ -108,6 +108,7 @@ ListedBinary list_binary(const CudaBinary& binary, const Evidence& evidence) {
 // What was not checked, and why.
 void add_limits(std::vector<std::string>& notes, const Evidence& evidence) {
     const Checkup& checkup = *evidence.checkup;
+    if (checkup.is_for_whole_node) return;
     const auto is_pytorchs = [](const CudaBinary& binary) { return binary.code.owner == GpuCode::Owner::pytorch; };
     if (checkup.search_limit != 0)
         notes.push_back(sentence("checkup.search_stopped", {{"limit", std::to_string(checkup.search_limit)}}));
@@ -117,6 +118,23 @@ void add_limits(std::vector<std::string>& notes, const Evidence& evidence) {
         notes.push_back(sentence("checkup.no_binary"));
     } else if (checkup.targets.empty()) {
         notes.push_back(sentence("checkup.no_target"));
+    }
+}
+
+// Neither is a reason to drain a node.
+void add_remarks_on_node(std::vector<std::string>& notes, const Evidence& evidence) {
+    const Machine& machine = evidence.machine;
+    if (!machine.installed || machine.installed->empty()) return;
+    if (!machine.xids) notes.push_back(sentence("checkup.log_unread"));
+    for (const Gpu& gpu : *machine.installed) {
+        for (const GpuProcess& holder : other_users(machine, gpu, 0)) {
+            if (!holder.used_bytes) continue;
+            notes.push_back(
+                sentence("checkup.memory_held", {{"gpu", std::to_string(&gpu - machine.installed->data())},
+                                                 {"size", byte_size(*holder.used_bytes)},
+                                                 {"pid", std::to_string(holder.pid)},
+                                                 {"name", holder.name.empty() ? "" : " (" + holder.name + ")"}}));
+        }
     }
 }
 
@@ -227,6 +245,7 @@ Report report_on_checkup(const Evidence& evidence) {
     Report report = make_report(evidence, result.findings);
     add_limits(report.notes, evidence);
     report.notes.insert(report.notes.end(), result.notes.begin(), result.notes.end());
+    add_remarks_on_node(report.notes, evidence);
     Sheet sheet(evidence);
     if (evidence.machine.host) {
         report.machine = list_machine(evidence);

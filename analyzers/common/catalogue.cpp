@@ -48,7 +48,8 @@ Cause cause_from(View cause) {
             cause["turns_on"] == "driver",
             cause["turns_on"] == "visible_devices",
             choice(cause["bad_values"], {"none", "integers", "reals"}, Cause::BadValues::none),
-            sentences(cause)};
+            sentences(cause),
+            choice(cause["action"], {"none", "stop", "retry", "exclude-node"}, Action::stop)};
 }
 
 Catalogue read_catalogue() {
@@ -101,6 +102,10 @@ const toml::table& catalogue_data() {
 const Catalogue& catalogue() {
     static const Catalogue all = read_catalogue();
     return all;
+}
+
+const Cause& cause_or_unknown(const std::string& id) {
+    return catalogue().causes.at(catalogue().causes.contains(id) ? id : "unknown");
 }
 
 const StatusHelp* help_for(const Status& status) {

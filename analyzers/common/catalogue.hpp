@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "cudiag/evidence/calls.hpp"
+#include "cudiag/report.hpp"
 
 namespace cudiag {
 
@@ -26,6 +26,7 @@ struct Cause {
     bool turns_on_driver = false, turns_on_visible_devices = false;
     BadValues bad_values = BadValues::none;
     std::map<std::string, std::string> sentences;
+    Action action = Action::stop;
 };
 
 // How to recognise a device-side assertion: by its condition, or else by the kernel that was running.
@@ -86,6 +87,9 @@ struct Catalogue {
 };
 
 const Catalogue& catalogue();
+
+// A newer cudiag may have written a report.
+const Cause& cause_or_unknown(const std::string& id);
 
 // Each is null if the catalogue has none.
 const StatusHelp* help_for(const Status& status);

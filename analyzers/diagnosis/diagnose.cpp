@@ -7,6 +7,7 @@
 #include "analyzers/common/catalogue.hpp"
 #include "analyzers/common/draft.hpp"
 #include "analyzers/frameworks/rewording.hpp"
+#include "analyzers/job/flight.hpp"
 #include "analyzers/log/analyze.hpp"
 #include "analyzers/process/findings.hpp"
 #include "analyzers/process/overview.hpp"
@@ -49,6 +50,7 @@ Report diagnose(const Evidence& evidence) {
     for (Finding& finding : report.findings) reword_fixes(finding, evidence);
     if (evidence.output && evidence.output->unread_bytes != 0 && !report.findings.empty())
         report.findings.front().evidence.push_back(unread_text_notice(*evidence.output));
+    if (!evidence.flight_records.empty()) add_flight_records(report, evidence.flight_records);
     return report;
 }
 

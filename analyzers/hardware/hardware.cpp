@@ -5,7 +5,7 @@
 
 #include "analyzers/common/catalogue.hpp"
 #include "analyzers/common/draft.hpp"
-#include "analyzers/common/gpus.hpp"
+#include "analyzers/hardware/symptoms.hpp"
 #include "names/statuses.hpp"
 #include "support/text/text.hpp"
 
@@ -15,46 +15,9 @@ namespace {
 constexpr int memory_error = 214, link_error = 220;
 constexpr std::size_t most_lines_shown = 3;
 
-XidNeed need_after(const Xid& xid) { return need_after_xid(xid.code, xid.line); }
-
-// What is measured against the GPUs that a process may have used.
-struct Symptoms {
-    std::vector<Xid> xids;
-    const Gpu* lost = nullptr;
-    const Gpu* with_errors = nullptr;
-
-    bool prove_failure() const { return lost != nullptr || !xids.empty(); }
-    bool need_reset() const {
-        return lost != nullptr ||
-               std::ranges::any_of(xids, [](const Xid& xid) { return need_after(xid) == XidNeed::reset; });
-    }
-};
-
-// A lost GPU has no UUID and no address any more, and stops CUDA from starting at all.
-Symptoms symptoms_of(const Evidence& evidence, int device) {
-    const Machine& machine = evidence.machine;
-    std::vector<const Gpu*> used;
-    bool all_are_known = machine.visible.has_value();
-    for (std::size_t ordinal = 0; machine.visible && ordinal < machine.visible->size(); ++ordinal) {
-        if (device >= 0 && std::cmp_not_equal(ordinal, device)) continue;
-        const Gpu* gpu = installed_gpu(machine, ordinal);
-        if (gpu != nullptr) used.push_back(gpu);
-        all_are_known = all_are_known && gpu != nullptr && !gpu->bus.empty();
-    }
-    for (std::size_t index = 0; !all_are_known && machine.installed && index < machine.installed->size(); ++index) {
-        const Gpu& gpu = (*machine.installed)[index];
-        if (gpu.is_lost) used.push_back(&gpu);
-    }
-    Symptoms symptoms;
-    for (const Gpu* gpu : used) {
-        if (gpu->is_lost) symptoms.lost = gpu;
-        if (gpu->uncorrected_errors != 0) symptoms.with_errors = gpu;
-    }
-    for (const Xid& xid : machine.xids.value_or(std::vector<Xid>())) {
-        const bool is_here = !all_are_known || std::ranges::find(used, xid.bus, &Gpu::bus) != used.end();
-        if (is_here && need_after(xid) != XidNeed::nothing) symptoms.xids.push_back(xid);
-    }
-    return symptoms;
+std::string meaning_of_xid(const Xid& xid) {
+    if (xid.is_of_switch) return sentence("hardware.switch_error");
+    return xid_kind(xid.code) != nullptr ? xid_kind(xid.code)->meaning : "";
 }
 
 std::string time_ago(std::int64_t seconds) {
@@ -70,21 +33,39 @@ void quote_xids(Finding& finding, const std::vector<Xid>& xids) {
     for (const Xid& xid : xids) {
         if (shown.size() == most_lines_shown || std::ranges::find(shown, xid.code) != shown.end()) continue;
         shown.push_back(xid.code);
-        const XidKind* kind = xid_kind(xid.code);
+        const std::string meaning = meaning_of_xid(xid);
         Draft words("hardware-fault", finding.confidence);
         words.set("code", xid.code).set("line", xid.line).set("ago", time_ago(xid.seconds_ago));
-        words.set("meaning", kind != nullptr ? " (" + kind->meaning + ")" : "");
+        words.set("meaning", meaning.empty() ? "" : " (" + meaning + ")");
         finding.evidence.push_back(words.sentence("xid"));
     }
     if (!xids.empty()) finding.facts["xid"] = std::int64_t{xids.front().code};
 }
 
+void describe_ailment(Draft& draft, const Gpu& gpu) {
+    constexpr std::array actions{"", "hardware.reset", "hardware.reboot", "hardware.drain_peers",
+                                 "hardware.drain_and_reset"};
+    if (const Recovery recovery = gpu.recovery.value_or(Recovery::none); recovery != Recovery::none)
+        draft.set("recovery", sentence(actions.at(static_cast<std::size_t>(recovery)))).evidence("asks_for");
+    if (gpu.awaits_remapping) draft.evidence("awaits_remapping");
+    if (gpu.has_failed_remapping) draft.evidence("failed_remapping");
+    if (draft.finding().summary.empty()) draft.summary("summary_ailing");
+}
+
+bool needs_reboot(const Symptoms& symptoms) {
+    return (symptoms.ailing != nullptr && symptoms.ailing->recovery == Recovery::reboot) ||
+           std::ranges::any_of(symptoms.xids,
+                               [](const Xid& xid) { return xid.is_of_switch || contains(xid.line, "Reboot"); });
+}
+
 Finding describe_symptoms(Draft& draft, const Evidence& evidence, const Symptoms& symptoms) {
     const Machine& machine = evidence.machine;
-    const Gpu* gpu = symptoms.lost != nullptr ? symptoms.lost : symptoms.with_errors;
+    const Gpu* gpu = symptoms.ailing != nullptr ? symptoms.ailing : symptoms.with_errors;
+    if (symptoms.lost != nullptr) gpu = symptoms.lost;
     if (!symptoms.xids.empty()) {
         const Xid& first = symptoms.xids.front();
-        draft.fact("bus", first.bus).set("meaning", catalogue().xids.at(first.code).meaning).summary("summary_xid");
+        draft.fact("bus", first.bus).set("meaning", meaning_of_xid(first));
+        draft.summary(first.is_of_switch ? "summary_switch" : "summary_xid");
         quote_xids(draft.finding(), symptoms.xids);
     } else if (!machine.xids && evidence.process.pid != 0) {
         draft.fix("fix_read_log");
@@ -93,13 +74,18 @@ Finding describe_symptoms(Draft& draft, const Evidence& evidence, const Symptoms
     if (symptoms.lost != nullptr) {
         draft.evidence("lost");
         if (symptoms.xids.empty()) draft.summary("summary_lost");
+    } else if (symptoms.ailing != nullptr) {
+        describe_ailment(draft, *gpu);
     } else if (gpu != nullptr) {
         draft.fact("uncorrected_errors", gpu->uncorrected_errors).evidence("errors");
         if (draft.finding().summary.empty()) draft.summary("summary_errors");
     }
+    if (draft.finding().summary.empty()) draft.fact("bus", symptoms.silent_bus).summary("summary_silent");
     const std::string name = gpu != nullptr ? gpu->uuid : "";
-    std::string key = symptoms.xids.empty() ? "fix" : "fix_bus";
+    std::string key = draft.finding().facts.contains("bus") ? "fix_bus" : "fix";
     if (!name.empty()) key = symptoms.need_reset() ? "fix_reset_gpu" : "fix_gpu";
+    if (needs_reboot(symptoms)) key = "fix_reboot";
+    if (symptoms.ailing != nullptr && symptoms.ailing->has_failed_remapping) key = "fix_replace";
     if (symptoms.prove_failure() && !symptoms.need_reset()) {
         key = "fix_restart";
         draft.fact("needs_reset", false);
@@ -163,10 +149,17 @@ std::optional<Finding> analyze_hardware(const Evidence& evidence, const FailedCa
 
 std::optional<Finding> check_hardware(const Evidence& evidence) {
     Symptoms symptoms = symptoms_of(evidence, -1);
-    if (!symptoms.need_reset()) symptoms.xids.clear();  // they ended with the programs that they touched
+    if (!symptoms.need_reset()) {
+        // Such errors ended with the programs that they touched, though the counter keeps them.
+        const Gpu* gpu = symptoms.with_errors;
+        if (gpu != nullptr &&
+            (gpu->recovery == Recovery::none || std::ranges::count(symptoms.xids, gpu->bus, &Xid::bus) != 0))
+            symptoms.with_errors = nullptr;
+        symptoms.xids.clear();
+    }
     if (!symptoms.prove_failure() && symptoms.with_errors == nullptr) return std::nullopt;
     // A reset may have cured what the log remembers.
-    const bool is_present = symptoms.lost != nullptr || symptoms.with_errors != nullptr;
+    const bool is_present = symptoms.is_present() || symptoms.with_errors != nullptr;
     Draft draft("hardware-fault", is_present ? Confidence::likely : Confidence::possible);
     return describe_symptoms(draft, evidence, symptoms);
 }

@@ -8,6 +8,7 @@
 
 #include "analyzers/collectives/collectives.hpp"
 #include "analyzers/common/draft.hpp"
+#include "analyzers/job/dead_rank.hpp"
 #include "analyzers/job/waits.hpp"
 #include "names/symbols.hpp"
 
@@ -51,9 +52,28 @@ bool ended_by_itself(const Participant& one) {
 
 bool is_dead(const Wait& wait) { return !wait.culprits.empty() && std::ranges::all_of(wait.culprits, ended_by_itself); }
 
+// PyTorch's watchdog also aborts the rank that is behind, once it hears of the others' timeout.
+bool was_aborted_with_others(const Wait& wait) {
+    return wait.culprits[0].member->ending_code == SIGABRT && std::ranges::any_of(wait.waiters, gave_up);
+}
+
+bool is_saving(const Participant& one) { return !one.member->job.checkpoint.empty(); }
+
+// A job that was stopped in one of its usual pauses, or at its time limit, had not failed.
+bool is_only_a_pause(const Wait& wait) {
+    if (wait.kind != Kind::behind || std::ranges::any_of(wait.waiters, gave_up)) return false;
+    const auto has_paused_so_before = [](const Participant& one) {
+        return waited_ms(one) < one.member->job.longest_pause_ms;
+    };
+    const auto is_cut_short = [](const Participant& one) { return one.member->job.is_at_time_limit && !is_stuck(one); };
+    return std::ranges::all_of(wait.culprits, is_saving) || std::ranges::all_of(wait.waiters, has_paused_so_before) ||
+           std::ranges::all_of(wait.waiters, is_cut_short);
+}
+
 // Ranks of a busy job are always a little apart, and a collective may finish unseen.
 std::optional<Confidence> confidence_in(const Wait& wait) {
     if (wait.kind == Kind::diverged || (wait.kind == Kind::behind && is_dead(wait))) return Confidence::certain;
+    if (is_only_a_pause(wait)) return std::nullopt;
     if (std::ranges::any_of(wait.waiters, is_stuck))
         return wait.kind == Kind::all_joined ? Confidence::possible : Confidence::likely;
     const auto may_be_stuck = [&](const Participant& one) {
@@ -92,6 +112,7 @@ void describe_culprit(Draft& draft, const Wait& wait) {
     draft.set("last_place", last ? place_of(*last) : "its start");
     if (ended_by_itself(culprit) && wait.kind != Kind::diverged)
         draft.evidence(member.ending == Ending::exited ? "exited" : "signalled");
+    if (is_saving(culprit)) draft.set("checkpoint", member.job.checkpoint).evidence("saving").fix("fix_saving");
     if (culprit.communicator == nullptr) return;
     draft.fact("last_enqueued", culprit.communicator->enqueued).fact("last_completed", culprit.communicator->completed);
 }
@@ -122,9 +143,12 @@ struct Wording {
 Wording wording_of(const Wait& wait) {
     switch (wait.kind) {
         case Kind::diverged: {
-            const bool is_same_call = wait.culprits[0].collective->operation == wait.waiters[0].collective->operation;
-            return {is_same_call ? "summary_sizes" : "summary_diverged", "fix_diverged"};
+            const Collective &odd = *wait.culprits[0].collective, &usual = *wait.waiters[0].collective;
+            if (odd.operation != usual.operation) return {"summary_diverged", "fix_diverged"};
+            return odd.elements != usual.elements ? Wording{"summary_sizes", "fix_diverged"}
+                                                  : Wording{"summary_types", "fix_types"};
         }
+        case Kind::stuck: return {"summary_stuck", "fix_stuck"};
         case Kind::behind:
             if (is_dead(wait)) return {"summary_dead", wait.is_cycle ? "fix" : "fix_dead"};
             return {"summary_behind", wait.is_cycle ? "fix" : "fix_behind"};
@@ -144,8 +168,9 @@ void state_hang(Draft& draft, const Wait& wait) {
     if (collective.number > 0) draft.fact("number", collective.number);
     if (const std::string waiting = rank_list(ranks_of(members_of(wait.waiters))); !waiting.empty())
         draft.fact("waiting_ranks", waiting);
-    if (const std::string behind = rank_list(culprits.empty() ? wait.absent : ranks_of(culprits)); !behind.empty())
-        draft.fact("behind_ranks", behind);
+    std::vector<int> behind = culprits.empty() ? wait.absent : ranks_of(culprits);
+    std::ranges::sort(behind);
+    if (!behind.empty()) draft.fact("behind_ranks", rank_list(behind)).fact("culprit_ranks", behind);
     draft.set("collective", describe(collective)).set("waiters", name_of(members_of(wait.waiters)));
     draft.set("culprits", culprits.empty() ? absent : name_of(culprits)).set("is", culprits.size() > 1 ? "are" : "is");
     draft.set("absent", absent).set("culprit", absent);
@@ -156,7 +181,8 @@ void state_hang(Draft& draft, const Wait& wait) {
         const Collective& other = *wait.culprits[0].collective;
         origin = {.site = {.user = other.place}, .exact = true};
         draft.set("other", describe(other)).set("other_elements", other.elements).set("elements", collective.elements);
-        if (other.operation == collective.operation) draft.evidence("sizes");
+        draft.set("other_type", other.type).set("type", collective.type).fact("would_repeat", true);
+        if (other.operation == collective.operation && other.elements != collective.elements) draft.evidence("sizes");
     }
     draft.summary(wording_of(wait).summary);
 }
@@ -177,13 +203,15 @@ JobFinding describe_hang(const Wait& wait, Confidence confidence) {
     if (waited >= shortest_hang_ms) draft.evidence(is_sure ? "waited" : "may_be_slow");
 
     describe_ddp(draft, wait);
-    if (may_have_run_out_of_batches(wait)) draft.fix("fix_join");
+    if (may_have_run_out_of_batches(wait)) draft.fact("would_repeat", true).fix("fix_join");
     draft.fix(wording_of(wait).fix);
-    if (wait.kind == Kind::behind && culprits[0]->is_alive()) {
+    if (wait.kind == Kind::behind && culprits[0]->is_alive() && culprits[0]->pid != 0) {
         const bool is_python = collective.place && collective.place->binary.empty();
         draft.set("tool", is_python ? "py-spy dump --pid" : "gdb -batch -ex bt -p").fix("fix_stack");
     }
     const Member* blamed = culprits.empty() ? nullptr : culprits[0];
+    if (wait.kind == Kind::behind && is_dead(wait) && has_failed_by_itself(*blamed) && !was_aborted_with_others(wait))
+        draft.finding() = describe_dead_rank(*blamed, draft.finding());
     return {draft.finding(), blamed, culprits, culprits.empty() ? wait.absent : std::vector<int>(),
             wait.kind == Kind::diverged};
 }
@@ -201,12 +229,18 @@ JobFinding describe_shared_gpu(const std::vector<Participant>& pair) {
     return {draft.finding(), &member, members_of(pair)};
 }
 
+JobFinding named(JobFinding joint) {
+    if (joint.origin != nullptr) name_process(joint.finding.origin, *joint.origin);
+    if (!joint.absent.empty()) joint.finding.origin.rank = joint.absent.front();
+    return joint;
+}
+
 }  // namespace
 
 std::optional<JobFinding> analyze_job(const Members& job) {
-    if (const auto pair = find_gpu_shared(job); !pair.empty()) return describe_shared_gpu(pair);
+    if (const auto pair = find_gpu_shared(job); !pair.empty()) return named(describe_shared_gpu(pair));
     for (const Wait& wait : find_waits(job)) {
-        if (const auto confidence = confidence_in(wait)) return describe_hang(wait, *confidence);
+        if (const auto confidence = confidence_in(wait)) return named(describe_hang(wait, *confidence));
     }
     return std::nullopt;
 }

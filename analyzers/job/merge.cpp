@@ -1,12 +1,19 @@
 #include "analyzers/job/merge.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <ranges>
 #include <set>
 #include <utility>
 
+#include "analyzers/common/catalogue.hpp"
 #include "analyzers/common/draft.hpp"
+#include "analyzers/job/action.hpp"
+#include "analyzers/job/attempts.hpp"
 #include "analyzers/job/nodes.hpp"
 #include "analyzers/job/outcomes.hpp"
+#include "support/text/spelling.hpp"
 #include "support/text/text.hpp"
 
 namespace cudiag {
@@ -27,11 +34,12 @@ Members members_with(const Problem& problem) {
 bool is_explained(const Problem& problem, const Jobs& jobs) {
     const std::string& cause = problem.finding.cause;
     return !problem.sources.empty() && std::ranges::all_of(problem.sources, [&](const Source* source) {
-        const JobView& job = jobs.at({source->run, source->member.job.id});
+        const JobView& job = jobs.at(JobKey::of(*source));
         if (job.joint && job.joint->finding.cause == "duplicate-gpu" && cause == "unknown")
             return !source->member.nccl_status.empty();
         if (!is_consequence(problem.finding) || source->member.is_fatal) return false;
-        return job.has_fatal_failure || (job.joint && cause == "collective-timeout");
+        return job.has_fatal_failure ||
+               (job.joint && (cause == "collective-timeout" || job.joint->finding.cause == "rank-failed"));
     });
 }
 
@@ -43,17 +51,32 @@ auto precedence(const Problem& problem) {
                       problem.finding.confidence, first != nullptr ? first->rank : std::nullopt);
 }
 
-Finding finding_of(const Problem& problem) {
-    Finding finding = problem.finding;
-    finding.process_count = problem.count;
-    if (problem.sources.size() > 1) finding.ranks = rank_list(ranks_of(members_with(problem)));
-    return finding;
+void add_hosts(Finding& finding, const Problem& problem) {
+    constexpr std::size_t most_named = 8;
+    std::vector<std::pair<std::size_t, std::string>> counts;
+    std::set<std::size_t> all_runs;
+    for (const auto& [host, runs] : problem.runs_by_host) {
+        if (!host.empty()) counts.emplace_back(runs.size(), host);
+        all_runs.insert(runs.begin(), runs.end());
+    }
+    if (counts.size() < 2) return;
+    std::ranges::stable_sort(counts, std::ranges::greater(), [](const auto& one) { return one.first; });
+    std::vector<std::string> hosts, counted_hosts;
+    for (const auto& [count, host] : counts) {
+        hosts.push_back(host);
+        counted_hosts.push_back(fmt::format("{} on {}", count, host));
+    }
+    finding.facts["hosts"] = hosts;
+    if (all_runs.size() > 1)
+        finding.evidence.push_back(sentence("job.by_host", {{"hosts", some_of(counted_hosts, most_named)}}));
 }
 
-Finding finding_of(const JobFinding& joint) {
-    Finding finding = joint.finding;
-    if (joint.origin != nullptr) name_process(finding.origin, *joint.origin);
-    if (!joint.absent.empty()) finding.origin.rank = joint.absent.front();
+Finding finding_of(const Problem& problem, const Jobs& jobs) {
+    Finding finding = problem.finding;
+    add_hosts(finding, problem);
+    if (!problem.sources.empty()) place_among_attempts(finding, JobKey::of(*problem.sources.front()), jobs);
+    finding.process_count = problem.count;
+    if (problem.sources.size() > 1) finding.ranks = rank_list(ranks_of(members_with(problem)));
     return finding;
 }
 
@@ -74,11 +97,12 @@ std::vector<Finding> findings_of(const Tally& tally, const Jobs& jobs, Members& 
     std::vector<Finding> findings;
     for (const auto& [key, job] : jobs) {
         if (!job.joint) continue;
-        findings.push_back(finding_of(*job.joint));
+        findings.push_back(job.joint->finding);
+        place_among_attempts(findings.back(), key, jobs);
         named.push_back(job.joint->origin);
     }
     for (const Problem* problem : shown) {
-        findings.push_back(finding_of(*problem));
+        findings.push_back(finding_of(*problem, jobs));
         if (!problem->sources.empty()) named.push_back(&problem->sources.front()->member);
     }
     if (jobs.size() > 1 || findings.empty()) return findings;
@@ -117,6 +141,20 @@ void add_once(std::vector<std::string>& texts, const std::string& text) {
     if (std::ranges::find(texts, text) == texts.end()) texts.push_back(text);
 }
 
+std::vector<std::string> problems_with(const SiteAdvice& site) {
+    std::vector<std::string> problems, ids;
+    if (!site.problem.empty()) problems.push_back(site.problem);
+    for (const SiteAdvice::Rule& rule : site.rules) {
+        if (rule.cause == "*" || catalogue().causes.contains(rule.cause)) continue;
+        if (ids.empty()) std::ranges::copy(catalogue().causes | std::views::keys, std::back_inserter(ids));
+        const std::string nearest = nearest_word(rule.cause, ids);
+        problems.push_back(
+            sentence(nearest.empty() ? "job.unknown_cause" : "job.misspelt_cause",
+                     {{"line", std::to_string(rule.line)}, {"cause", rule.cause}, {"nearest", nearest}}));
+    }
+    return problems;
+}
+
 }  // namespace
 
 void attribute(std::vector<Finding> findings, Report command, std::vector<Report>& reports) {
@@ -138,6 +176,7 @@ Report merge_reports(const Tally& tally, const std::function<Report(std::size_t)
     const Jobs jobs = jobs_in(tally);
     Members named;
     Report merged{.findings = findings_of(tally, jobs, named), .notes = tally.notes()};
+    order_by_attempt(merged);
     add_node_comparisons(merged, tally, site);
     add_rank_groups(merged, jobs);
     std::optional<std::size_t> loaded;
@@ -148,6 +187,7 @@ Report merge_reports(const Tally& tally, const std::function<Report(std::size_t)
             merged.processes.push_back(std::move(report.processes[source->process]));
     }
     add_site_advice(merged, site);
+    decide_action(merged);
     return merged;
 }
 
@@ -158,7 +198,8 @@ Report merge_reports(const std::vector<Report>& reports, const SiteAdvice& site)
 }
 
 void add_site_advice(Report& report, const SiteAdvice& site) {
-    if (!report.findings.empty() && !site.problem.empty()) add_once(report.notes, site.problem);
+    if (report.findings.empty() && !report.binaries) return;  // `doctor` always says what is wrong with the file
+    for (const std::string& problem : problems_with(site)) add_once(report.notes, problem);
     for (Finding& finding : report.findings) {
         for (const SiteAdvice::Rule& rule : site.rules) {
             if ((rule.cause == "*" || rule.cause == finding.cause) && is_on(rule.gpu, finding.origin, report))

@@ -146,11 +146,6 @@ std::vector<std::string> directives_for(const Side& failed, const Side& ran, con
     return lines;
 }
 
-// A newer cudiag may have written the report.
-const Cause& cause_or_unknown(const std::string& id) {
-    return catalogue().causes.at(catalogue().causes.contains(id) ? id : "unknown");
-}
-
 }  // namespace
 
 std::optional<NodeComparison> compare_nodes(const Members& members, const NodeQuestion& question) {

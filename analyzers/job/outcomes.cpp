@@ -8,6 +8,7 @@
 
 #include "analyzers/collectives/collectives.hpp"
 #include "analyzers/common/draft.hpp"
+#include "analyzers/job/attempts.hpp"
 #include "analyzers/kernel/hang.hpp"
 #include "support/text/text.hpp"
 
@@ -91,7 +92,7 @@ bool is_held_up_by_kernel(const JobView& job, const JobFinding& hang) {
 std::optional<JobFinding> joint_finding(const JobView& job) {
     std::optional<JobFinding> joint = analyze_job(job.members);
     if (!joint) return joint;
-    const bool is_hang = joint->finding.cause == "collective-timeout";
+    const bool is_hang = joint->finding.cause != "duplicate-gpu";
     const bool is_known = std::ranges::find(job.members, joint->finding.cause, &Member::cause) != job.members.end();
     if (is_hang ? job.has_fatal_failure || is_held_up_by_kernel(job, *joint) : is_known) return std::nullopt;
     return joint;
@@ -145,7 +146,7 @@ std::vector<RankGroup> group_ranks(const Members& job, const JobFinding* hang) {
 Jobs jobs_in(const Tally& tally) {
     Jobs jobs;
     for (const Tally::Source& source : tally.sources()) {
-        JobView& job = jobs[{source.run, source.member.job.id}];
+        JobView& job = jobs[JobKey::of(source)];
         job.members.push_back(&source.member);
         job.has_fatal_failure = job.has_fatal_failure || source.member.is_fatal;
     }
@@ -162,8 +163,9 @@ void add_rank_groups(Report& report, const Jobs& jobs) {
         };
         if (std::ranges::none_of(job.members, is_one_of_many) || report.jobs.size() == most_jobs) continue;
         const std::vector<RankGroup> groups = group_ranks(job.members, job.joint ? &*job.joint : nullptr);
-        report.jobs.push_back({key.second, job.members.front()->job.scheduler, job.members.size(), groups});
-        const std::string name = key.second.empty() ? "run " + std::to_string(key.first + 1) : "job " + key.second;
+        report.jobs.push_back({key.id, job.members.front()->job.scheduler, job.members.size(), groups});
+        std::string name = key.id.empty() ? "run " + std::to_string(key.run + 1) : "job " + key.id;
+        if (last_attempt_of(key, jobs) > 0) name += ", attempt " + std::to_string(key.attempt);
         std::string title = ranks_of(job.members).empty() ? "Processes" : "Ranks";
         if (jobs.size() > 1) title.append(" of ").append(name);
         report.tables.push_back(table_of(title, groups));

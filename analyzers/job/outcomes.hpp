@@ -16,8 +16,19 @@ struct JobView {
     bool has_fatal_failure = false;
 };
 
-// By run, and by job id: one folder may be used again.
-using Jobs = std::map<std::pair<std::size_t, std::string>, JobView>;
+// One folder may be used again, and torchrun may start its workers again.
+struct JobKey {
+    std::size_t run;
+    std::string id;
+    int attempt;
+
+    static JobKey of(const Tally::Source& source) {
+        return {source.run, source.member.job.id, source.member.job.attempt};
+    }
+    auto operator<=>(const JobKey&) const = default;
+};
+
+using Jobs = std::map<JobKey, JobView>;
 
 Jobs jobs_in(const Tally& tally);
 

@@ -106,7 +106,7 @@ Texts RunDifferences::causes_of(std::size_t at, const Jobs& jobs) const {
     const Run& run = runs_[at];
     Texts causes = run.causes;
     for (const auto& [key, job] : jobs) {
-        if (key.first == at && job.joint) causes.insert(job.joint->finding.cause);
+        if (key.run == at && job.joint) causes.insert(job.joint->finding.cause);
     }
     if (causes.empty() && run.has_lost_peer) causes.insert("collective-timeout");
     return causes;

@@ -20,7 +20,9 @@ Member member_from(const ListedProcess& process) {
                   .rank = process.rank,
                   .ending_code = process.signal.value_or(process.exit_status.value_or(0)),
                   .driver = process.driver.empty() ? process.driver_cuda : process.driver,
-                  .job = process.job};
+                  .job = process.job,
+                  .exception = process.exceptions.empty() ? "" : process.exceptions.front(),
+                  .raised_at = process.raised_at};
     if (process.exit_status) member.ending = record::Ending::exited;
     if (process.signal) member.ending = record::Ending::signalled;
     // A large job has many, so what only an unfinished creation needs is not kept for the others.
@@ -60,9 +62,11 @@ bool is_consequence(const Finding& finding) {
 
 std::string identity_of(const Finding& finding) {
     const Frame place = finding.origin.site.user.value_or(Frame{});
-    return fmt::format("{}\n{}\n{}\n{}\n{}\n{}", finding.cause, place.file, place.file.empty() ? 0 : place.line,
+    return fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n{}\n{}", finding.cause, place.file, place.file.empty() ? 0 : place.line,
                        finding.origin.kernel, finding.fact<std::string>("binary").value_or(""),
-                       finding.fact<std::string>("device_arch").value_or(""));
+                       finding.fact<std::string>("device_arch").value_or(""),
+                       finding.fact<std::int64_t>("attempt").value_or(0),
+                       finding.fact<bool>("needs_reset") != false && finding.fact<bool>("node_at_fault") != true);
 }
 
 void Tally::add(const Report& report, std::size_t number, std::size_t run) {
@@ -103,7 +107,13 @@ void Tally::add_finding(const Finding& finding, Source* source, std::size_t orde
     problem.count += std::clamp<std::int64_t>(finding.process_count, 1, INT32_MAX);
     if (source == nullptr) return;
     problem.sources.push_back(source);
-    if (!failed_sooner(source->member, problem.sources.front()->member)) return;
+    const Source& first = *problem.sources.front();
+    std::set<std::size_t>& runs_here = problem.runs_by_host[source->member.host];
+    runs_here.insert(source->run);
+    const bool stands_for_it = source->run == first.run
+                                   ? failed_sooner(source->member, first.member)
+                                   : runs_here.size() > problem.runs_by_host[first.member.host].size();
+    if (!stands_for_it) return;
     std::swap(problem.sources.front(), problem.sources.back());
     problem.finding = finding;
 }

@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <map>
+#include <set>
 
 #include "cudiag/report.hpp"
 
@@ -18,10 +19,11 @@ public:
 
     // One finding, with all who have it.
     struct Problem {
-        Finding finding;                     // that of the process which failed first
+        Finding finding;                     // that of the process which failed first, on the host where most runs did
         std::vector<const Source*> sources;  // that process first
         std::int64_t count = 0;
         std::size_t order = 0;  // among the findings of its own process
+        std::map<std::string, std::set<std::size_t>> runs_by_host;
     };
 
     void add(const Report& report, std::size_t number, std::size_t run = 0);

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <span>
 #include <utility>
 
 #include "analyzers/collectives/collectives.hpp"
+#include "support/text/pattern.hpp"
 
 namespace cudiag {
 namespace {
@@ -31,6 +33,7 @@ std::map<std::string, Participants> by_communicator(const Members& job) {
 
 // A rank in a communicator says which rank of the job it is only if the two agree wherever both are known.
 std::vector<int> absent_ranks(const Participants& present) {
+    if (present[0].member->is_flight_record) return present[0].communicator->absent;
     std::vector<int> ranks;
     for (const Participant& one : present) {
         if (one.communicator->size != one.member->job.world_size || one.member->rank != one.communicator->rank)
@@ -40,13 +43,27 @@ std::vector<int> absent_ranks(const Participants& present) {
     return ranks_missing(ranks, present[0].communicator->size);
 }
 
+// No rank can finish one of these before every rank has enqueued it.
+bool needs_all_ranks(const Collective& call) {
+    static const Pattern name("(?i)all_?(?:reduce|gather|to_?all)|reduce_?scatter|barrier");
+    return name.is_in(call.operation);
+}
+
+// What only moves data takes it as bytes, so there a type counts by its width.
+std::string type_that_matters(const Collective& call) {
+    static const Pattern bits(R"((\d+))");
+    const bool is_moved = call.operation.starts_with("nccl") && !contains(call.operation, "Reduce");
+    return is_moved ? bits.capture_in(call.type) : call.type;
+}
+
 std::optional<Wait> divergence(const Participants& all) {
-    std::map<std::int64_t, std::map<std::pair<std::string, std::int64_t>, Participants>> calls;
+    std::map<std::int64_t, std::map<std::tuple<std::string, std::int64_t, std::string>, Participants>> calls;
     for (const Participant& one : all) {
         for (const Collective& call : one.communicator->latest) {
             if (call.number == 0) continue;
             const std::string operation = call.operation == "ncclBcast" ? "ncclBroadcast" : call.operation;
-            calls[call.number][{operation, call.elements}].push_back({one.member, one.communicator, &call});
+            calls[call.number][{operation, call.elements, type_that_matters(call)}].push_back(
+                {one.member, one.communicator, &call});
         }
     }
     for (const auto& [number, versions] : calls) {
@@ -61,6 +78,26 @@ std::optional<Wait> divergence(const Participants& all) {
         return wait;
     }
     return std::nullopt;
+}
+
+// Only a watchdog sees each collective end as it does.
+std::optional<Wait> standstill(const Participants& all) {
+    if (!all[0].member->is_flight_record) return std::nullopt;
+    std::int64_t furthest = 0;
+    for (const Participant& one : all) furthest = std::max(furthest, one.communicator->completed);
+    Wait wait{Wait::Kind::stuck};
+    for (const Participant& one : all) {
+        const auto is_left_open = [&](const Collective& call) {
+            return !call.finished && call.number > 0 && call.number <= furthest && needs_all_ranks(call);
+        };
+        const auto open = std::ranges::find_if(one.communicator->latest, is_left_open);
+        if (open != one.communicator->latest.end()) {
+            wait.culprits.push_back({one.member, one.communicator, &*open});
+        } else if (is_blocked(one)) {
+            wait.waiters.push_back(one);
+        }
+    }
+    return wait.culprits.empty() || wait.waiters.empty() ? std::nullopt : std::optional(wait);
 }
 
 std::optional<Wait> lag(const Participants& all) {
@@ -107,13 +144,13 @@ Wait wait_for_others(const Participants& all, const std::vector<int>& absent, co
     return wait;
 }
 
-// Snapshots are not taken at one moment. No rank can finish one of these before every rank has enqueued it.
+// Snapshots are not taken at one moment.
 bool has_outdated_member(const Participants& all) {
     std::int64_t joined_by_all = 0;
     for (const Participant& one : all) {
         for (const Collective& call : one.communicator->latest) {
-            const bool needs_all = call.operation.starts_with("ncclAll") || call.operation == "ncclReduceScatter";
-            if (call.finished && needs_all && call.elements > 0) joined_by_all = std::max(joined_by_all, call.number);
+            if (call.finished && call.number > joined_by_all && call.elements > 0 && needs_all_ranks(call))
+                joined_by_all = call.number;
         }
     }
     return std::ranges::any_of(all, [&](const Participant& one) {
@@ -126,6 +163,7 @@ void add_waits(std::vector<Wait>& waits, const Participants& all, const Members&
     const std::vector<int> absent = absent_ranks(all);
     const std::size_t before = waits.size();
     std::optional<Wait> wait = divergence(all);
+    if (!wait) wait = standstill(all);
     if (!wait) wait = lag(all);
     // Those who are behind may themselves be waiting for a rank that has vanished.
     const bool is_doubtful =
@@ -136,6 +174,22 @@ void add_waits(std::vector<Wait>& waits, const Participants& all, const Members&
     }
     add_transfers(waits, all);
     if (waits.size() == before) waits.push_back(wait_for_others(all, absent, job));
+}
+
+// Ranks that fail together may hold up different groups.
+void gather_culprits(std::vector<Wait>& waits) {
+    Wait& first = waits.front();
+    if (first.is_cycle || first.kind == Wait::Kind::diverged || first.kind == Wait::Kind::transfer) return;
+    std::set<const Member*> known;
+    for (const Participant& one : first.culprits) known.insert(one.member);
+    std::set<int> absent(first.absent.begin(), first.absent.end());
+    for (const Wait& other : std::span(waits).subspan(1)) {
+        if (other.kind != first.kind || other.is_cycle) break;
+        std::ranges::copy_if(other.culprits, std::back_inserter(first.culprits),
+                             [&](const Participant& one) { return known.insert(one.member).second; });
+        absent.insert(other.absent.begin(), other.absent.end());
+    }
+    first.absent.assign(absent.begin(), absent.end());
 }
 
 }  // namespace
@@ -158,13 +212,14 @@ std::vector<Wait> find_waits(const Members& job) {
     }
     const auto is_held_up = [&](const Participant& one) { return held_up.contains(one.member); };
     for (Wait& wait : waits) {
-        if (wait.culprits.empty() || wait.kind == Wait::Kind::diverged) continue;
+        if (wait.culprits.empty() || wait.kind <= Wait::Kind::stuck) continue;
         wait.is_cycle = std::ranges::all_of(wait.culprits, is_held_up);
         if (!wait.is_cycle) std::erase_if(wait.culprits, is_held_up);
     }
     std::ranges::stable_sort(waits, {}, [](const Wait& wait) {
         return std::tuple(wait.kind == Wait::Kind::all_joined, wait.is_cycle, wait.kind, -std::ssize(wait.waiters));
     });
+    if (!waits.empty()) gather_culprits(waits);
     return waits;
 }
 

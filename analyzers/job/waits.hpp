@@ -13,7 +13,8 @@ struct Participant {
 };
 
 struct Wait {
-    enum class Kind : std::uint8_t { diverged, behind, transfer, absent, all_joined };  // the most telling first
+    // The most telling first. A stuck rank has joined a collective that the others have finished.
+    enum class Kind : std::uint8_t { diverged, stuck, behind, transfer, absent, all_joined };
 
     Kind kind;
     std::vector<Participant> waiters;  // never empty

@@ -6,6 +6,7 @@
 
 #include "analyzers/common/draft.hpp"
 #include "analyzers/culprit/fusion.hpp"
+#include "analyzers/job/action.hpp"
 #include "analyzers/kernel/hang.hpp"
 #include "names/archs.hpp"
 #include "names/symbols.hpp"
@@ -129,7 +130,8 @@ ListedProcess list_process(const Evidence& evidence, const std::vector<Finding>&
                          .variables = process.variables,
                          .launches = list_launches(evidence, findings),
                          .job = evidence.job,
-                         .exceptions = exceptions_of(evidence, findings)};
+                         .exceptions = exceptions_of(evidence, findings),
+                         .raised_at = process.raised_at};
     listed.job.started_ms = process.started_ms;
     if (process.ending != record::Ending::unknown)
         (process.ending == record::Ending::exited ? listed.exit_status : listed.signal) = process.ending_code;
@@ -150,6 +152,8 @@ Report make_report(const Evidence& evidence, std::vector<Finding> findings) {
         if (finding.origin.site.is_recomputation && !finding.origin.only_surfaced)
             finding.evidence.push_back(sentence("recomputation"));
         name_process(finding.origin, evidence.process);
+        judge_node(finding, evidence);
+        if (evidence.job.attempt > 0) finding.facts["attempt"] = std::int64_t{evidence.job.attempt};
     }
     Report report{.findings = std::move(findings), .notes = evidence.gaps};
     if (evidence.hang && evidence.hang->has_unknown_end) report.notes.push_back(note_on_killed_wait(evidence));

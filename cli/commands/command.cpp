@@ -9,10 +9,10 @@ namespace cudiag {
 
 const std::vector<Command>& all_commands() {
     static const std::vector<Command> commands{
-        archs_subcommand(),    completion_subcommand(),       doctor_subcommand(),        env_subcommand(),
-        explain_subcommand(),  kernel_subcommand(),           kernel_start_subcommand(),  man_page_subcommand(),
-        report_subcommand(),   report_cell_subcommand(),      report_record_subcommand(), run_subcommand(),
-        selftest_subcommand(), selftest_subject_subcommand(),
+        archs_subcommand(),    completion_subcommand(), doctor_subcommand(),           env_subcommand(),
+        explain_subcommand(),  history_subcommand(),    kernel_subcommand(),           kernel_start_subcommand(),
+        man_page_subcommand(), report_subcommand(),     report_cell_subcommand(),      report_record_subcommand(),
+        run_subcommand(),      selftest_subcommand(),   selftest_subject_subcommand(),
     };
     return commands;
 }

@@ -37,6 +37,7 @@ Command completion_subcommand();
 Command doctor_subcommand();
 Command env_subcommand();
 Command explain_subcommand();
+Command history_subcommand();
 Command kernel_subcommand();
 Command kernel_start_subcommand();
 Command man_page_subcommand();

@@ -3,6 +3,8 @@
 
 #include "analyzers/diagnosis/diagnose.hpp"
 #include "cli/commands/show_report.hpp"
+#include "cli/folder/own_report.hpp"
+#include "cli/folder/spool.hpp"
 #include "sources/machine/examination.hpp"
 #include "support/system/files.hpp"
 #include "support/text/text.hpp"
@@ -14,6 +16,7 @@ struct DoctorOptions {
     std::string python;
     std::string timeout = "15";
     std::vector<std::string> archs, binaries;
+    bool prolog = false;
 };
 
 // Also as nvidia-smi and TORCH_CUDA_ARCH_LIST write it: 8.0.
@@ -39,7 +42,15 @@ std::chrono::seconds patience_of(const std::string& timeout) {
 int doctor(const DoctorOptions& options) {
     Examination asked{.python = options.python, .binaries = options.binaries, .patience = patience_of(options.timeout)};
     for (const std::string& list : options.archs) add_targets(asked.targets, list);
-    return show_diagnosis(diagnose(examine(asked)));
+    if (options.prolog && !(options.python.empty() && options.archs.empty() && options.binaries.empty()))
+        throw UserError("--prolog checks this node alone, so it takes no --python, --arch or BINARY");
+    asked.is_for_whole_node = options.prolog;
+    Report report = diagnose(examine(asked));
+    if (const std::string problem = problem_with_spool(); !problem.empty()) report.notes.push_back(problem);
+    report = finished(std::move(report));
+    const int status = show_report(report);
+    if (!options.prolog) return status;
+    return report.action == Action::exclude_node ? 1 : 0;
 }
 
 DoctorOptions doctor_options;
@@ -53,6 +64,8 @@ Command doctor_subcommand() {
         .options =
             {format_option(),
              check_option(),
+             {"--prolog", "Check all GPUs of the node, and exit with 1 only if it should be drained",
+              &doctor_options.prolog},
              {"--python",
               "Check the packages of this Python executable (default: the one on PATH, unless a BINARY is named)",
               &doctor_options.python},

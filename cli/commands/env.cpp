@@ -1,7 +1,9 @@
 #include <fmt/format.h>
 
 #include "cli/commands/command.hpp"
+#include "cli/folder/spool.hpp"
 #include "cli/run/preload.hpp"
+#include "sources/site/advice_file.hpp"
 #include "support/system/self.hpp"
 #include "support/system/terminal.hpp"
 #include "support/text/text.hpp"
@@ -28,6 +30,9 @@ Variables command_on_path() {
 int print_environment(const EnvOptions& options) {
     Variables variables = shim_variables();
     variables.merge(command_on_path());
+    // The shim reads no site's file.
+    if (variable("CUDIAG_MODE").empty() && !site_advice().mode.empty()) variables["CUDIAG_MODE"] = site_advice().mode;
+    if (!site_spool().empty()) variables["CUDIAG_SPOOL"] = site_spool();
     if (!options.mode.empty()) variables["CUDIAG_MODE"] = options.mode;
     if (!options.folder.empty()) variables["CUDIAG_DIR"] = fs::absolute(options.folder);
     if (options.cupti) variables["CUDIAG_CUPTI"] = "1";

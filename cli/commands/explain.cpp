@@ -7,6 +7,7 @@
 #include "analyzers/log/rules.hpp"
 #include "cli/commands/show_report.hpp"
 #include "names/statuses.hpp"
+#include "sources/flight/flight_files.hpp"
 #include "sources/log/log_file.hpp"
 #include "support/system/files.hpp"
 #include "support/text/text.hpp"
@@ -37,6 +38,11 @@ Report explain(std::vector<std::string> words) {
     if (words.empty() && isatty(STDIN_FILENO) != 0)
         throw UserError("no log was given; try: cudiag explain slurm-1234.out, or cudiag explain - and paste the text");
     if (words.empty()) words.emplace_back("-");
+    if (const std::vector<std::string> records = take_flight_records(words); !records.empty()) {
+        Evidence evidence = words.empty() ? Evidence() : read_logs(words, message_rules());
+        read_flight_records(records, evidence);
+        return diagnose(evidence);
+    }
     if (words.size() == 1 && !names_a_file(words.front())) return explain_word(words.front());
     const auto is_code = [](const std::string& word) { return !names_a_file(word) && look_up(word); };
     if (const auto code = std::ranges::find_if(words, is_code); code != words.end())

@@ -7,6 +7,8 @@
 #include "cli/folder/announce.hpp"
 #include "cli/folder/own_report.hpp"
 #include "cli/folder/rerun.hpp"
+#include "cli/folder/spool.hpp"
+#include "cli/folder/stay.hpp"
 #include "sources/record/evidence.hpp"
 #include "sources/record/files.hpp"
 #include "sources/record/hang.hpp"
@@ -60,7 +62,9 @@ Run run_of(const RecordView& view) {
     for (int parent = header.parent_pid; !is_notebook(parent) && runs_under_shim(parent, view.text(header.executable));
          parent = parent_of(parent))
         first = parent;
-    return {first, started_ms(first).value_or(header.started_ms), header.started_ms, placement_of(view).cohort};
+    Run run = Run::of(first, started_ms(first).value_or(header.started_ms), placement_of(view));
+    run.fresh_from_ms = header.started_ms;
+    return run;
 }
 
 // The processes of one preloaded script or Ray job are no reruns of each other.
@@ -108,12 +112,14 @@ int report_record() {
         supersede_earlier_commands(view, folder, run);
     const bool has_job_failed = folder.marks(run).has_failure_in(placement_of(view).job_id);
     const bool is_for_run = variable("CUDIAG_KEEP") == keep_for_run;
-    const bool is_witness = (is_keeping() && !is_for_run) || (is_one_of_many(view) && (has_job_failed || is_for_run));
-    if (has_succeeded && header.failure_count == 0 && !is_witness) return 0;
+    const bool is_witness = (is_keeping() && !is_for_run) ||
+                            (is_one_of_many(view) && (has_job_failed || is_for_run || placement_of(view).attempt > 0));
+    const bool is_healthy = has_succeeded && header.failure_count == 0;
+    if (is_healthy && !is_witness && own_spool().empty()) return 0;
 
     Symbolizer symbolizer;
-    Evidence evidence = is_for_run && has_succeeded && header.failure_count == 0 ? brief_evidence_from(view, symbolizer)
-                                                                                 : evidence_from(view, symbolizer);
+    Evidence evidence = is_healthy && (is_for_run || !is_witness) ? brief_evidence_from(view, symbolizer)
+                                                                  : evidence_from(view, symbolizer);
     const bool is_running = header.ending == record::Ending::unknown;
     if (is_running) evidence.job.moment = Moment::running;
     if (lives_on) {
@@ -122,6 +128,7 @@ int report_record() {
         return 0;
     }
     const std::vector<Report> reports{report_of(evidence)};
+    if (!is_running) note_stay(run, placement_of(view), reports.front().processes.at(0).command, reports);
     const std::set<int> shown = header.was_fault_shown != 0 ? std::set{header.pid} : std::set<int>();
     if (!is_running && announce(reports, folder, run, shown)) return 0;
     // A library that probes its kernels has the shim ask too, and the process may be healthy.

@@ -13,6 +13,7 @@
 #include "cli/run/preload.hpp"
 #include "cli/run/relay.hpp"
 #include "cli/run/signals.hpp"
+#include "sources/site/advice_file.hpp"
 #include "support/system/programs.hpp"
 #include "support/system/self.hpp"
 #include "support/system/terminal.hpp"
@@ -119,7 +120,10 @@ Outcome supervise(const RunOptions& options, const ReportFolder& folder, const R
     if (outcome.wait_status != 0 || !monitor.records().all().empty()) outcome.output = relay.so_far();
     bool saw_cuda = !marker.no_process_used_cuda();
     try {
-        const bool has_failed = Conclusion{folder, run, monitor, remote, outcome, symbolizer, options.keep}.draw();
+        const bool has_failed =
+            Conclusion{folder,  run,        monitor,      remote,
+                       outcome, symbolizer, options.keep, saw_cuda ? command_line(options.command) : ""}
+                .draw();
         saw_cuda = saw_cuda || has_failed || remote.have_reported();
         if (!has_failed && outcome.wait_status != 0 && outcome.output.unread_bytes != 0 && speaks)
             say(unread_text_notice(outcome.output));
@@ -140,9 +144,8 @@ Outcome supervise(const RunOptions& options, const ReportFolder& folder, const R
 }
 
 Run new_run(const RunOptions& options) {
-    Run run{getpid(), epoch_ms()};
     const Placement placement = own_placement();
-    run.cohort = placement.cohort;
+    Run run = Run::of(getpid(), epoch_ms(), placement);
     run.has_signed_on = true;
     // Ranks that were started by hand belong together if they are given one folder.
     if (!run.cohort && placement.rank && placement.world_size > 1 && !options.folder.empty())
@@ -152,7 +155,8 @@ Run new_run(const RunOptions& options) {
 
 // CLI11 could read the variable, but some of its releases ignore a bad value in silence.
 std::string default_mode() {
-    std::string mode = variable("CUDIAG_MODE").empty() ? "sync" : variable("CUDIAG_MODE");
+    std::string mode = variable("CUDIAG_MODE").empty() ? site_advice().mode : variable("CUDIAG_MODE");
+    if (mode.empty()) return "sync";
     if (std::ranges::find(modes, mode) == modes.end())
         throw UserError("CUDIAG_MODE must be sync, async or off, not " + mode);
     return mode;

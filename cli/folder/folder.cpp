@@ -10,6 +10,7 @@
 #include "analyzers/diagnosis/diagnose.hpp"
 #include "analyzers/job/merge.hpp"
 #include "analyzers/job/run_differences.hpp"
+#include "cli/folder/spool.hpp"
 #include "report/json/json.hpp"
 #include "report/render/render.hpp"
 #include "sources/site/advice_file.hpp"
@@ -28,6 +29,16 @@ std::string dated_name(const Run& run) {
     std::array<char, 64> stamp{};
     if (localtime_r(&seconds, &local) != nullptr) std::strftime(stamp.data(), stamp.size(), "%Y%m%d-%H%M%S", &local);
     return fmt::format("{}-{}", stamp.data(), run.pid);
+}
+
+// In a folder that several users work in, the first of them has the usual name.
+fs::path parent_in(const fs::path& working_folder) {
+    const fs::path usual = working_folder / ReportFolder::default_parent;
+    return is_closed(usual) ? fs::path(fmt::format("{}-{}", usual.string(), geteuid())) : usual;
+}
+
+fs::path usual_parent(const fs::path& working_folder) {
+    return own_spool().empty() ? parent_in(working_folder) : own_spool();
 }
 
 // earlier/ has the files of many runs. Each host and rank is given as it last was.
@@ -116,15 +127,30 @@ Report gather(const std::vector<fs::path>& runs) {
 }
 
 ReportFolder ReportFolder::for_run(const Run& run, const fs::path& working_folder, const fs::path& chosen) {
-    const std::string name = run.cohort ? run.cohort->name : dated_name(run);
-    const fs::path path = working_folder / (chosen.empty() ? fs::path(default_parent) / name : chosen);
+    std::string name = run.cohort ? run.cohort->name : run.step;
+    if (name.empty()) name = dated_name(run);
+    const fs::path path = chosen.empty() ? usual_parent(working_folder) / name : working_folder / chosen;
     return ReportFolder((path / "").lexically_normal().parent_path());
 }
 
-std::optional<ReportFolder> ReportFolder::latest(const fs::path& parent) {
+std::optional<ReportFolder> ReportFolder::latest(const fs::path& parent) { return newest_of(entries_of(parent)); }
+
+// The spool has the reports of all of this user's jobs, so within a job only that one's count.
+std::optional<ReportFolder> ReportFolder::latest() {
+    std::vector<fs::path> folders = entries_of(own_spool());
+    const std::string job = variable("SLURM_JOB_ID");
+    const auto is_of_job = [&](const std::string& name) {
+        return contains_any(name, {"-" + job + ".", "-" + job + "-"});
+    };
+    std::erase_if(folders, [&](const fs::path& folder) { return !job.empty() && !is_of_job(folder.filename()); });
+    std::ranges::copy(entries_of(parent_in({})), std::back_inserter(folders));
+    return newest_of(folders);
+}
+
+std::optional<ReportFolder> ReportFolder::newest_of(const std::vector<fs::path>& folders) {
     std::optional<ReportFolder> latest;
     auto newest = fs::file_time_type::min();
-    for (const fs::path& folder : entries_of(parent)) {
+    for (const fs::path& folder : folders) {
         std::error_code error;
         // Its ranks may have been killed before any of them had merged.
         const auto written = fs::last_write_time(

@@ -20,11 +20,12 @@ public:
     // `chosen` may be empty, or relative to `working_folder`. The ranks of one cohort get the same folder.
     static ReportFolder for_run(const Run& run, const fs::path& working_folder, const fs::path& chosen);
     static constexpr const char* default_parent = "cudiag-reports";
-    static std::optional<ReportFolder> latest(const fs::path& parent = default_parent);
+    static std::optional<ReportFolder> latest();
+    static std::optional<ReportFolder> latest(const fs::path& parent);
 
     // What `cudiag report` takes. If the user's own files are in the way, the parts lie deeper; see Places.
     const fs::path& path() const { return places_.root(); }
-    bool is_default() const { return path().parent_path().filename() == default_parent; }
+    bool is_default() const { return path().parent_path().filename().string().starts_with(default_parent); }
     fs::path page() const { return pages().place() / "report.md"; }
     bool is_merged() const { return pages().exist(); }
     fs::path earlier() const { return places_.earlier(); }
@@ -56,6 +57,7 @@ public:
     std::optional<std::int64_t> rerun_ms() const;
 
 private:
+    static std::optional<ReportFolder> newest_of(const std::vector<fs::path>& folders);
     Pages pages() const { return Pages(places_); }
     void move_to_earlier(const fs::path& file) const;
     void merge_what_is_left() const;

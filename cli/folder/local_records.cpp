@@ -32,7 +32,7 @@ std::vector<LocalRecord> local_records(const fs::path& wanted, bool are_alive) {
             if (is_supervised(file) || is_locked(file) != are_alive) continue;
             const RecordView view = read_record(file);
             const record::Header& header = view.header();
-            const Run run{header.pid, header.started_ms, header.started_ms, placement_of(view).cohort};
+            const Run run = Run::of(header.pid, header.started_ms, placement_of(view));
             const fs::path working_folder = view.text(header.working_folder), chosen = view.text(header.report_folder);
             const ReportFolder folder = ReportFolder::for_run(run, working_folder, chosen);
             if (wanted.empty() ? resolved(working_folder) == resolved(".")

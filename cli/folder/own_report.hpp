@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyzers/diagnosis/diagnose.hpp"
+#include "analyzers/job/action.hpp"
 #include "report/masking/secrets.hpp"
 #include "support/system/self.hpp"
 
@@ -10,6 +11,7 @@ namespace cudiag {
 // Masks the secrets in what the analyzers gave and, if it lists no process, says who wrote it.
 inline Report finished(Report report) {
     if (report.processes.empty()) report.written_by = {own_identity(), host_name()};
+    decide_action(report);
     mask_secrets(report);
     return report;
 }

@@ -41,7 +41,7 @@ fs::path choose(const std::vector<fs::path>& candidates, const char* name, const
     for (const fs::path& candidate : candidates) {
         fs::path path = candidate / name;
         const bool exists = is_taken(path);
-        if (exists && is_ours(path)) return path;
+        if (exists && !is_closed(path) && is_ours(path)) return path;
         // A healthy job beside this one may have removed it meanwhile.
         if (!first_free && (!exists || !is_taken(path))) first_free = path;
     }
@@ -61,12 +61,17 @@ bool is_taken(const fs::path& path) {
     return lstat(path.c_str(), &ignored) == 0;
 }
 
+bool is_closed(const fs::path& path) {
+    struct stat info {};
+    return lstat(path.c_str(), &info) == 0 && info.st_uid != geteuid() && access(path.c_str(), R_OK | X_OK) != 0;
+}
+
 std::vector<fs::path> Places::candidates() const {
     std::vector<fs::path> folders{root_};
     for (int number = 1;; ++number) {
         const fs::path folder = root_ / (number == 1 ? "cudiag-report" : fmt::format("cudiag-report-{}", number));
         const bool exists = is_taken(folder);
-        if (!exists || is_plain_folder(folder)) folders.push_back(folder);
+        if (!exists || (is_plain_folder(folder) && !is_closed(folder))) folders.push_back(folder);
         if (!exists) return folders;
     }
 }

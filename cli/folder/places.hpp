@@ -9,6 +9,9 @@ namespace cudiag {
 // A link counts, even if it leads nowhere.
 bool is_taken(const fs::path& path);
 
+// It is there, and is another user's that this one may not look into.
+bool is_closed(const fs::path& path);
+
 class Places {
 public:
     explicit Places(fs::path root) : root_(std::move(root)) {}

@@ -16,6 +16,11 @@ struct Run {
     // If a launcher started one such command for each rank.
     std::optional<Cohort> cohort = std::nullopt;
     bool has_signed_on = false;  // see Marks
+    std::string step;            // of Slurm
+
+    static Run of(int pid, std::int64_t started_ms, const Placement& placement) {
+        return {.pid = pid, .started_ms = started_ms, .cohort = placement.cohort, .step = placement.step};
+    }
 
     bool is_under_mpi() const { return cohort && cohort->name.starts_with("mpi"); }
     std::string name() const { return "run" + std::to_string(pid) + "." + std::to_string(started_ms); }

@@ -10,6 +10,7 @@
 #include "cli/folder/announce.hpp"
 #include "cli/folder/own_report.hpp"
 #include "cli/folder/rerun.hpp"
+#include "cli/folder/stay.hpp"
 #include "sources/log/output_reader.hpp"
 #include "sources/machine/measure.hpp"
 #include "sources/record/evidence.hpp"
@@ -38,6 +39,7 @@ Evidence evidence_of_process(const Conclusion& end, const RecordView& view, bool
     evidence.process.command_succeeded = end.outcome.wait_status == 0;
     if (evidence.process.pid == end.outcome.pid) add_ending(evidence.process, end.outcome.wait_status);
     Job& job = evidence.job;
+    job.checkpoint = end.monitor.checkpoint_of(evidence.process.pid);
     if (job.observed_ms == 0) job.observed_ms = monotonic_ms();
     if (const auto told = end.monitor.told_to_stop_ms(); told && *told <= job.observed_ms) {
         job.moment = Moment::told_to_stop;
@@ -205,6 +207,7 @@ bool Conclusion::draw() const {
     add_findings_from_output(*this, records.output, reports);
     if (keep && reports.empty() && !remote.have_reported()) reports.push_back(report_of(evidence_of_command(*this)));
 
+    if (!command.empty() && !remote.are_expected()) note_stay(run, own_placement(), command, reports);
     const bool has_failed = announce(reports, folder, run, monitor.shown_processes());
     for (const HeldRecord* record : records.done) record->remove_name();
     try {

@@ -41,6 +41,7 @@ struct Conclusion {
     const Outcome& outcome;
     Symbolizer& symbolizer;
     bool keep;
+    std::string command;  // empty if none of its processes on this node used CUDA
 
     // Diagnoses the run, and stores what another rank or a later comparison may need. True if CUDA failed.
     bool draw() const;

@@ -4,6 +4,7 @@
 
 #include "cli/folder/announce.hpp"
 #include "cli/folder/own_report.hpp"
+#include "sources/machine/open_files.hpp"
 #include "sources/record/evidence.hpp"
 #include "sources/record/files.hpp"
 #include "sources/record/hang.hpp"
@@ -64,6 +65,11 @@ std::vector<fs::path> Monitor::snapshots() const {
 const Sighting* Monitor::hang_of(const fs::path& record_name) const {
     const auto found = watched_.find(record_name);
     return found != watched_.end() && found->second.sighting.may_hang() ? &found->second.sighting : nullptr;
+}
+
+std::string Monitor::checkpoint_of(int pid) const {
+    const auto found = std::ranges::find_if(watched_, [&](const auto& one) { return one.second.pid == pid; });
+    return found != watched_.end() ? found->second.checkpoint : "";
 }
 
 Monitor::Watched& Monitor::state_of(const fs::path& record_name) {
@@ -162,6 +168,9 @@ void Monitor::look_at(const fs::path& record_file, const Pulse& pulse, Watched& 
     const std::uint64_t progress = pulse.collectives + (pulse.counts_collectives ? 0 : pulse.launches);
     const bool has_progressed = std::exchange(watched.progress, progress) != progress || watched.progressed_ms == 0;
     if (has_progressed) watched.progressed_ms = now;
+    watched.pid = pulse.pid;
+    if (has_progressed) watched.checkpoint.clear();
+    if (pulse.is_alive) look_for_checkpoint(pulse, watched);
     const bool had_long_wait = watched.sighting.has_long_wait();
     if (pulse.is_alive) watched.sighting.look(pulse);
     const bool has_wait_changed = had_long_wait != watched.sighting.has_long_wait();
@@ -190,6 +199,18 @@ void Monitor::look_at(const fs::path& record_file, const Pulse& pulse, Watched& 
     }
 }
 
+// A save may be of several files, with a moment between them. One that makes no headway is a hang like any other.
+void Monitor::look_for_checkpoint(const Pulse& pulse, Watched& watched) {
+    constexpr std::int64_t longest_gap_ms = 30'000, clock_error_ms = 50;
+    const std::int64_t now = monotonic_ms(), idle_ms = now - pulse.last_collective_ms;
+    if (!pulse.counts_collectives) return;
+    std::string file = file_being_saved(pulse.pid, epoch_ms() - std::min(idle_ms, longest_gap_ms) - clock_error_ms);
+    if (file.empty() && now - watched.saving_ms < longest_gap_ms) return;
+    if (file.empty() != watched.checkpoint.empty()) watched.stored_ms = 0;
+    watched.saving_ms = now;
+    watched.checkpoint = std::move(file);
+}
+
 void Monitor::look_for_hang(const fs::path& record_file, Watched& watched) {
     if (watched.sighting.may_hang() && read_hang(read_record(record_file), watched.sighting, symbolizer_)) {
         store(record_file, watched, Moment::stalled);
@@ -215,6 +236,7 @@ void Monitor::store(const fs::path& record_file, Watched& watched, Moment moment
     if (view.fault() == nullptr && !hang && !is_one_of_many(view)) return;
     Evidence evidence = evidence_from(view, symbolizer_);
     evidence.hang = std::move(hang);
+    evidence.job.checkpoint = watched.checkpoint;
     if (moment != Moment::ended) note_that_it_is_alive(evidence, moment);
     const Report report = report_of(evidence);
     watched.snapshot = folder_.file_of(report, run_);
@@ -236,6 +258,8 @@ void Monitor::take_last_snapshots() {
         Evidence evidence =
             pulse->has_failures ? evidence_from(view, symbolizer_) : brief_evidence_from(view, symbolizer_);
         evidence.hang = std::move(hang);
+        if (pulse->is_alive) look_for_checkpoint(*pulse, watched);
+        evidence.job.checkpoint = watched.checkpoint;
         if (evidence.process.ending == record::Ending::unknown) note_that_it_is_alive(evidence, Moment::told_to_stop);
         reports.push_back(report_of(evidence));
         watched.snapshot = folder_.file_of(reports.back(), run_);

@@ -41,14 +41,17 @@ public:
     const std::vector<EarlyReport>& early_reports() const { return early_reports_; }
     // As it was last seen alive; null unless it may have been hanging then.
     const Sighting* hang_of(const fs::path& record_name) const;
+    std::string checkpoint_of(int pid) const;
     const std::set<int>& shown_processes() const { return shown_; }
 
 private:
     struct Watched {
         Sighting sighting;
+        int pid = 0;
         std::uint64_t progress = 0, launches = 0;
-        std::int64_t progressed_ms = 0, stored_ms = 0, examined_ms = 0;
+        std::int64_t progressed_ms = 0, stored_ms = 0, examined_ms = 0, saving_ms = 0;
         fs::path snapshot;
+        std::string checkpoint;
         bool has_faulted = false, was_fault_shown = false, has_ended = false;
         bool hangs = false;  // in the snapshot
     };
@@ -59,6 +62,7 @@ private:
     void look_at_all(bool is_interrupted);
     void look_at(const fs::path& record_file, const Pulse& pulse, Watched& watched);
     void show_fault(const fs::path& record_file, const Pulse& pulse, Watched& watched);
+    static void look_for_checkpoint(const Pulse& pulse, Watched& watched);
     void look_for_hang(const fs::path& record_file, Watched& watched);
     void show_hang(const fs::path& record_file, Watched& watched);
     void show(const Evidence& evidence, Watched& watched);

@@ -43,7 +43,8 @@ struct NamedBytes {
     auto operator<=>(const NamedBytes&) const = default;
 };
 
-using Fact = std::variant<std::int64_t, bool, std::string, std::vector<std::string>, std::vector<NamedBytes>>;
+using Fact =
+    std::variant<std::int64_t, bool, std::string, std::vector<std::string>, std::vector<NamedBytes>, std::vector<int>>;
 
 // Which of the catalogue's sentences a text was made from, and with what.
 struct SentenceUse {

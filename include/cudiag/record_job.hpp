@@ -15,6 +15,7 @@ constexpr auto job_variables = std::to_array<std::string_view>({
     "LOCAL_RANK",
     "WORLD_SIZE",
     "TORCHELASTIC_RUN_ID",
+    "TORCHELASTIC_RESTART_COUNT",
     "MASTER_ADDR",
     "MASTER_PORT",
     "OMPI_COMM_WORLD_RANK",
@@ -32,6 +33,7 @@ constexpr auto job_variables = std::to_array<std::string_view>({
     "SLURM_JOB_ID",
     "SLURM_STEP_ID",
     "SLURM_RESTART_COUNT",
+    "SLURM_JOB_END_TIME",
     "SLURMD_NODENAME",
     "PBS_JOBID",
     "LSB_JOBID",
@@ -54,6 +56,7 @@ struct Collective {
     std::uint16_t stream;  // in Record::streams
     std::int8_t device;
     std::uint64_t launches_before;  // Header::launch_count at the call
+    std::uint32_t type;             // NCCL's number for that of its elements, plus 1
 };
 
 enum class Membership : std::uint8_t { joining, open, failed, aborted, closed };
@@ -80,6 +83,7 @@ struct Job {
     std::int64_t ended_ms;
     std::uint8_t is_member;     // it has a rank or a communicator
     std::uint8_t has_captured;  // a collective went into a graph, whose replays are not counted
+    std::int64_t last_collective_ms;
     std::array<Communicator, 128> communicators;
     std::array<Collective, 2048> collectives;  // position N is in slot N % size
 };

@@ -66,6 +66,7 @@ struct ListedProcess {
     std::vector<ListedLaunch> launches;
     Job job;
     std::vector<std::string> exceptions;
+    std::optional<Frame> raised_at;
 };
 
 // Ranks that ended alike.
@@ -133,6 +134,10 @@ struct Writer {
     std::string host;
 };
 
+// What a script should do about the job.
+enum class Action : std::uint8_t { none, stop, retry, exclude_node };
+constexpr auto action_names = std::to_array<std::string_view>({"none", "stop", "retry", "exclude-node"});
+
 struct Report {
     static constexpr int format = 1;
 
@@ -147,6 +152,9 @@ struct Report {
     std::optional<ListedMachine> machine;
     std::optional<std::vector<ListedBinary>> binaries;
     std::vector<std::string> notes;
+    Action action = Action::none;
+    std::vector<std::string> exclude;     // hosts
+    std::vector<Finding> recovered_from;  // by an elastic job whose last attempt ran to the end
 };
 
 }  // namespace cudiag

@@ -10,10 +10,12 @@ namespace cudiag {
 struct SiteAdvice {
     struct Rule {
         std::string cause, gpu, text;
+        std::size_t line = 0;
     };
     std::vector<Rule> rules;
     std::map<std::string, std::string> features;  // Slurm's, by a part of a GPU's name
-    std::string problem;                          // why the file could not be used
+    std::string mode, spool;
+    std::string problem;  // why the file could not be used
 };
 
 }  // namespace cudiag

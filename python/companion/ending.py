@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 MOST_EXCEPTIONS = 8
+MOST_FRAMES = 64
 LONGEST_MESSAGE = 3000
 
 watched: set[str] = set()
@@ -53,12 +54,22 @@ def describe(error: BaseException) -> str:
     return f"{name}: {message}" if message else name
 
 
-def note(final: BaseException | None) -> None:
-    if final is None or not shim.failure_count():
-        return
+def frames_of(error: BaseException) -> list[dict[str, object]]:
+    """Innermost first."""
+    rows: list[dict[str, object]] = []
+    trace = error.__traceback__
+    while trace is not None:
+        code = trace.tb_frame.f_code
+        rows.append({"file": code.co_filename, "function": code.co_name, "line": trace.tb_lineno})
+        trace = trace.tb_next
+    return rows[::-1][:MOST_FRAMES]
+
+
+def note(final: BaseException) -> None:
     chain = chain_of(final)
-    notes.write(notes.EXCEPTIONS, [{"text": describe(error), "is_context": is_context} for error, is_context in chain])
-    for listener in listeners:
+    rows: list[dict[str, object]] = [{"text": describe(error), "is_context": is_context} for error, is_context in chain]
+    notes.write(notes.EXCEPTIONS, rows + frames_of(final))
+    for listener in listeners if shim.failure_count() else []:
         attempt(listener, [error for error, _ in chain])
 
 
@@ -73,7 +84,7 @@ def watch_threads(threading: Any) -> None:
     earlier = threading.excepthook
 
     def excepthook(arguments: Any) -> None:
-        if arguments.exc_type is not SystemExit:
+        if arguments.exc_type is not SystemExit and shim.failure_count():
             attempt(note, arguments.exc_value)
         earlier(arguments)
 

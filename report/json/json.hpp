@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "cudiag/history.hpp"
 #include "cudiag/report.hpp"
 
 namespace cudiag {
@@ -16,6 +17,12 @@ std::string to_json(const Report& report, Layout layout = Layout::indented);
 // Throws UserError with the reason if the text is no report, is of a newer format, or is damaged where it says what
 // failed. Any other member of the wrong type is passed over.
 Report report_from_json(std::string_view text);
+
+std::string to_json(const History& history);
+
+// One line. Nothing if the text is no JSON object.
+std::string to_json(const Stay& stay);
+std::optional<Stay> stay_from_json(std::string_view text);
 
 // What `cudiag archs` prints.
 struct ArchListing {

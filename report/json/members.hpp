@@ -20,6 +20,7 @@ concept Is = std::same_as<std::remove_const_t<Given>, Type>;
 
 constexpr auto json_names(Confidence) { return confidence_names; }
 constexpr auto json_names(Mode) { return mode_names; }
+constexpr auto json_names(Action) { return action_names; }
 constexpr auto json_names(Blame) { return blame_names; }
 constexpr auto json_names(Moment) {
     return std::to_array<std::string_view>({"ended", "running", "stalled", "told_to_stop"});
@@ -138,6 +139,7 @@ void visit_members(auto& visit, Is<Collective> auto& collective) {
     visit("operation", collective.operation, always);
     visit("number", collective.number, collective.number > 0);
     visit("elements", collective.elements, collective.elements > 0);
+    visit("type", collective.type);
     visit("peer", collective.peer, collective.peer >= 0);
     visit("finished", collective.finished);
     visit("enqueued_ms", collective.enqueued_ms, always);
@@ -181,6 +183,10 @@ void visit_members(auto& visit, Is<Job> auto& job) {
     visit("gpus", job.gpus);
     visit("observed_ms", job.observed_ms, has_communicators && job.observed_ms > 0);
     visit("pace_ms", job.pace_ms, has_communicators);
+    visit("longest_pause_ms", job.longest_pause_ms);
+    visit("attempt", job.attempt);
+    visit("checkpoint", job.checkpoint);
+    visit("at_time_limit", job.is_at_time_limit);
     visit("communicators", job.communicators);
 }
 
@@ -222,6 +228,7 @@ void visit_members(auto& visit, Is<ListedLaunch> auto& launch) {
 }
 
 void visit_members(auto& visit, Is<ListedProcess> auto& process) {
+    QuotedPlace raised_at{process.raised_at};
     visit("pid", process.pid, always);
     visit("mode", process.mode);
     visit("host", process.host);
@@ -232,6 +239,7 @@ void visit_members(auto& visit, Is<ListedProcess> auto& process) {
     visit("exit_status", process.exit_status);
     visit("signal", process.signal);
     visit("exceptions", process.exceptions);
+    visit("raised_at", raised_at);
     visit("python", process.python);
     visit("pytorch", process.pytorch);
     visit("packages", process.packages);
@@ -310,6 +318,9 @@ void visit_members(auto& visit, Is<Report> auto& report) {
     int schema = Report::format;
     visit("schema", schema);
     visit("findings", report.findings, always);
+    visit("action", report.action);
+    visit("exclude", report.exclude, report.action == Action::exclude_node);
+    visit("recovered_from", report.recovered_from);
     visit("nodes", report.nodes);
     visit("jobs", report.jobs);
     visit("tables", report.tables);
@@ -320,6 +331,48 @@ void visit_members(auto& visit, Is<Report> auto& report) {
     visit("machine", report.machine);
     visit("binaries", report.binaries);
     visit("verdict", report.verdict);
+}
+
+// `cudiag history`
+
+void visit_members(auto& visit, Is<Stay::Failure> auto& failure) {
+    visit("cause", failure.cause);
+    visit("gpu", failure.gpu);
+}
+
+void visit_members(auto& visit, Is<Stay> auto& stay) {
+    visit("started_ms", stay.started_ms);
+    visit("host", stay.host);
+    visit("job", stay.job);
+    visit("user", stay.user);
+    visit("command", stay.command);
+    visit("failures", stay.failures);
+}
+
+void visit_members(auto& visit, const History::Count& count) {
+    visit("cause", count.cause);
+    visit("gpu", count.gpu);
+    visit("jobs", count.jobs, always);
+}
+
+void visit_members(auto& visit, const History::Node& node) {
+    visit("host", node.host, always);
+    visit("jobs", node.jobs, always);
+    visit("failed", node.failed, always);
+    visit("suspect", node.is_suspect, always);
+    visit("reason", node.reason);
+    visit("failures", node.failures);
+}
+
+void visit_members(auto& visit, const History& history) {
+    visit("schema", Report::format);
+    visit("jobs", history.jobs, always);
+    visit("failed", history.failed, always);
+    visit("first_ms", history.first_ms);
+    visit("last_ms", history.last_ms);
+    visit("nodes", history.nodes, always);
+    visit("causes", history.causes, always);
+    visit("notes", history.notes);
 }
 
 // `cudiag archs`

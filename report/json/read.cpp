@@ -60,6 +60,8 @@ bool read_fact(const Json& json, Fact& fact) {
     if (json.is_string()) return read(json, fact.emplace<std::string>());
     if (json.is_array() && !json.empty() && json.front().is_object())
         return read(json, fact.emplace<std::vector<NamedBytes>>());
+    if (json.is_array() && !json.empty() && json.front().is_number())
+        return read(json, fact.emplace<std::vector<int>>());
     if (json.is_array()) return read(json, fact.emplace<std::vector<std::string>>());
     return read(json, fact.emplace<std::int64_t>());
 }
@@ -158,6 +160,10 @@ CellRequest cell_request_from_json(std::string_view text) {
     if (!request) throw UserError("the request is not a JSON object");
     std::erase_if(request->cell.sources, [](const CellSource& source) { return source.file.empty(); });
     return std::move(*request);
+}
+
+std::optional<Stay> stay_from_json(std::string_view text) {
+    return is_too_deep(text) ? std::nullopt : parsed<Stay>(text);
 }
 
 std::optional<KernelSpec> kernel_spec_from_json(std::string_view text) { return parsed<KernelSpec>(text); }

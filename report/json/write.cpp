@@ -87,6 +87,8 @@ std::string to_json(const Report& report, Layout layout) {
     return text_of(json, layout);
 }
 
+std::string to_json(const History& history) { return text_of(json_of(history)); }
+std::string to_json(const Stay& stay) { return text_of(json_of(stay), Layout::compact); }
 std::string to_json(const ArchListing& listing) { return text_of(json_of(listing)); }
 std::string to_json(const CellAnswer& answer) { return text_of(json_of(answer)); }
 std::string to_json(const KernelSpec& kernel) { return text_of(json_of(kernel)); }

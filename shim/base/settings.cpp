@@ -48,6 +48,7 @@ std::int64_t stall_ms() {
 
     values.use_cupti = is_on("CUDIAG_CUPTI");
     values.keep_record = is_on("CUDIAG_KEEP");
+    values.has_spool = !variable("CUDIAG_SPOOL").empty();
     values.use_companion = variable("CUDIAG_COMPANION") != "0";
     values.deadline_microseconds = 1000 * positive_number("CUDIAG_DEADLINE_MS", default_deadline_ms);
     values.stall_ms = stall_ms();

@@ -17,6 +17,7 @@ struct Settings {
     bool use_cupti;
     bool keep_record;
     bool use_companion;
+    bool has_spool;
     bool has_visible_devices;
     std::int64_t deadline_microseconds, stall_ms;
     std::uint64_t scan_bytes, marker_period;

@@ -58,7 +58,9 @@ void track_collective(Call& call, std::size_t elements, std::size_t communicator
              .thread = thread_id(),
              .peer = is_transfer ? call.argument<int>(communicator - 1) : -1,
              .device = owner->device,
-             .launches_before = load(the_record().header.launch_count)};
+             .launches_before = load(the_record().header.launch_count),
+             .type = call.argument<std::uint32_t>(elements + 1) + 1};
+    store(job().last_collective_ms, entry.enqueued_ms);
     tie_to_stream(entry, false);
     store(entry.position, position);
     forward_to_nccl(call);

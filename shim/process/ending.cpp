@@ -32,8 +32,12 @@ bool is_wanted_as_witness(record::Record& record, int code) {
     if (given.keep_record) return true;
     if (load(record.job.is_member) == 0) return false;
     const bool folder_exists = given.report_folder[0] != '\0' && access(given.report_folder.data(), F_OK) == 0;
-    return given.run_marker[0] != '\0' || folder_exists || (code != 0 && load(record.job.communicator_count) != 0);
+    const bool is_restarted = number_in_variable("TORCHELASTIC_RESTART_COUNT") > 0;
+    return given.run_marker[0] != '\0' || folder_exists || is_restarted ||
+           (code != 0 && load(record.job.communicator_count) != 0);
 }
+
+bool is_counted_in_spool() { return settings().has_spool && settings().run_marker[0] == '\0'; }
 
 void restore(int signal) {
     struct sigaction earlier {};
@@ -96,7 +100,7 @@ void finish_record(record::Ending ending, int code) {
     if (is_handed_over) return;
     if (has_failures && may_have_finding) {
         if (!report(*record)) return;
-    } else if (is_witness || (code == 0 && may_follow_a_failed_run())) {
+    } else if (is_witness || is_counted_in_spool() || (code == 0 && may_follow_a_failed_run())) {
         report_quietly(*record);
     }
     remove_record_file();

@@ -111,7 +111,7 @@ void record_job_identity() {
         return true;
     });
     // Not left to the end, which may come in a signal handler.
-    if (load(job.is_member) != 0 || settings().keep_record) locate_reporter();
+    if (load(job.is_member) != 0 || settings().keep_record || settings().has_spool) locate_reporter();
     if (const Ref ref = size != 0 ? failure_arena().intern(kept.data(), size) : 0) store(job.variables, ref);
 }
 

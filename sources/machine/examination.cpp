@@ -71,7 +71,9 @@ void examine_machine(Evidence& evidence, Probe& driver, Probe& nvml, std::chrono
 // Only an environment that the user named must be readable.
 PythonEnvironment chosen_environment(const Examination& asked, std::vector<std::string>& gaps, Progress& progress) {
     if (!asked.python.empty()) return read_python_environment(asked.python, progress);
-    const auto python = asked.binaries.empty() ? find_installed_program({"python", "python3"}) : std::nullopt;
+    const auto python = asked.binaries.empty() && !asked.is_for_whole_node
+                            ? find_installed_program({"python", "python3"})
+                            : std::nullopt;
     try {
         if (python) return read_python_environment(*python, progress);
     } catch (const UserError& error) {
@@ -87,6 +89,8 @@ Evidence examine(const Examination& asked) {
                       .machine = {.platform = platform_name()}};
     Checkup& checkup = evidence.checkup.emplace();
     checkup.is_for_another_machine = !asked.targets.empty();
+    checkup.is_for_whole_node = asked.is_for_whole_node;
+    if (asked.is_for_whole_node) unsetenv("CUDA_VISIBLE_DEVICES");
     for (const Gpu& gpu : asked.targets) add_target(checkup, gpu);
     // They answer while the binaries are read.
     std::optional<Probe> driver;

@@ -36,8 +36,17 @@ void count_pci_devices(Host& host) {
     for (const fs::path& device : entries_of(system_path("/sys/bus/pci/devices"))) {
         if (!start_of_file(device / "vendor").starts_with(nvidia)) continue;
         const std::string kind = start_of_file(device / "class");
-        if (kind.starts_with(display)) ++*host.pci_gpus;
         if (kind.starts_with(bridge)) ++host.switches;
+        if (!kind.starts_with(display)) continue;
+        ++*host.pci_gpus;
+        std::error_code ignored;
+        const std::string driver = fs::read_symlink(device / "driver", ignored).filename();
+        if (contains_any(driver, {"vfio", "stub", "pciback"})) {
+            host.passed_through.push_back(device.stem());
+        } else if (start_of_file(device / "config", 2) == "\xff\xff" &&
+                   !contains(start_of_file(device / "power_state"), "D3")) {
+            host.silent.push_back(device.stem());  // `vendor` is what the kernel read at boot
+        }
     }
 }
 
@@ -101,12 +110,14 @@ bool shares_host_process_ids() {
 }
 
 std::optional<Xid> parse_xid(const std::string& line) {
-    static const RE2 form(R"((NVRM: Xid \((?:PCI:)?([^ .)]*).*?\): (\d{1,9})(.*)))", RE2::Latin1);
+    static const RE2 form(R"(((?:NVRM: |nvidia-nvswitch\d*: S)Xid \((?:PCI:)?([^ .)]*).*?\): (\d{1,9})(.*)))",
+                          RE2::Latin1);
     static const RE2 process(R"(pid=(\d{1,9}))", RE2::Latin1);
     Xid xid;
     std::string rest;
     if (!RE2::PartialMatch(line, form, &xid.line, &xid.bus, &xid.code, &rest) || xid.code == 0) return std::nullopt;
     RE2::PartialMatch(rest, process, &xid.pid);
+    xid.is_of_switch = !xid.line.starts_with("NVRM");
     xid.bus = lowered(xid.bus);
     xid.line = std::string(trim(xid.line));
     return xid;
@@ -114,14 +125,19 @@ std::optional<Xid> parse_xid(const std::string& line) {
 
 std::optional<std::vector<Xid>> read_xids(std::int64_t since_epoch_ms) {
     constexpr std::int64_t clock_error_ms = 2000;
-    constexpr std::size_t most_xids = 1000;
+    constexpr std::size_t most_xids = 10'000, most_alike = 100;
     const auto log = kernel_log();
     if (!log) return std::nullopt;
     std::vector<Xid> xids;
+    std::map<std::pair<std::string, int>, std::size_t> counts;
     for (const std::string& line : split(*log, '\n')) {
+        if (contains(line, "NVRM: loading NVIDIA") && milliseconds_since_boot(line)) {
+            for (Xid& earlier : xids) earlier.precedes_driver_load = true;
+        }
         auto xid = parse_xid(line);
         const auto time = xid ? milliseconds_since_boot(line) : std::nullopt;
-        if (!xid || !time || xids.size() == most_xids) continue;
+        // A flood of one code must not hide a later one.
+        if (!xid || !time || ++counts[{xid->bus, xid->code}] > most_alike || xids.size() == most_xids) continue;
         const std::int64_t age = monotonic_ms() - *time;
         if (!shares_host_process_ids()) xid->pid = 0;
         xid->seconds_ago = std::max<std::int64_t>(age, 0) / 1000;

@@ -63,6 +63,13 @@ std::string fit_for_file_name(std::string name) {
     return name.substr(0, longest);
 }
 
+std::string step_of(const Reader& given) {
+    if (!given.has("SLURM_JOB_ID") || !given.has("SLURM_STEP_ID")) return "";
+    const std::string restart = given.has("SLURM_RESTART_COUNT") ? "-" + given.text("SLURM_RESTART_COUNT") : "";
+    return fit_for_file_name(
+        fmt::format("slurm-{}.{}{}", given.text("SLURM_JOB_ID"), given.text("SLURM_STEP_ID"), restart));
+}
+
 std::optional<Cohort> cohort_of(const Reader& given, const std::string& scheduled_id) {
     const auto cohort = [&](const Launcher& launcher, const std::string& name,
                             bool is_unique) -> std::optional<Cohort> {
@@ -75,17 +82,17 @@ std::optional<Cohort> cohort_of(const Reader& given, const std::string& schedule
     if (given.has("TORCHELASTIC_RUN_ID")) {
         constexpr std::size_t uuid_length = 36;
         const std::string id = given.text("TORCHELASTIC_RUN_ID");
-        const std::string hash = short_hash(id + given.text("MASTER_ADDR") + ":" + given.text("MASTER_PORT"));
-        return cohort(torchrun, "torchrun-" + job + hash, id.size() == uuid_length);
+        const bool is_unique = id.size() == uuid_length;
+        // The port may change with each attempt.
+        const std::string store = is_unique ? "" : given.text("MASTER_ADDR") + ":" + given.text("MASTER_PORT");
+        return cohort(torchrun, "torchrun-" + job + short_hash(id + store), is_unique);
     }
     const bool is_step = given.has("SLURM_JOB_ID") && given.has("SLURM_STEP_ID");
     if (given.has(open_mpi.rank) || given.has(hydra.local_rank) || (given.has(hydra.rank) && !is_step)) {
         const std::string id = given.text("PMIX_NAMESPACE") + given.text("OMPI_MCA_orte_hnp_uri");
         return cohort(given.has(open_mpi.rank) ? open_mpi : hydra, "mpi-" + job + short_hash(id), !id.empty());
     }
-    if (!is_step) return std::nullopt;
-    const std::string restart = given.has("SLURM_RESTART_COUNT") ? "-" + given.text("SLURM_RESTART_COUNT") : "";
-    return cohort(srun, fmt::format("slurm-{}.{}{}", scheduled_id, given.text("SLURM_STEP_ID"), restart), true);
+    return is_step ? cohort(srun, step_of(given), true) : std::nullopt;
 }
 
 }  // namespace
@@ -99,6 +106,10 @@ Placement placement_from(const Variables& variables) {
     if (placement.job_id.empty() && given.text("TORCHELASTIC_RUN_ID") != "none")
         placement.job_id = given.text("TORCHELASTIC_RUN_ID");
     if (placement.job_id.empty()) placement.job_id = given.first_of({"PMIX_NAMESPACE", "RAY_JOB_ID"});
+    placement.step = step_of(given);
+    placement.attempt = given.number("TORCHELASTIC_RESTART_COUNT").value_or(0);
+    if (const auto seconds = parse_integer(given.text("SLURM_JOB_END_TIME")); seconds > 0 && seconds < UINT32_MAX)
+        placement.time_limit_ms = *seconds * 1000;
     if (given.has("PBS_JOBID")) placement.scheduler = "pbs";
     if (given.has("SLURM_JOB_ID")) placement.scheduler = "slurm";
     // Hydra hands the first node's variables to all.

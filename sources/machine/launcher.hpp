@@ -22,6 +22,9 @@ struct Placement {
     std::string job_id, scheduler;
     std::string node;  // the scheduler's name for this machine
     std::optional<Cohort> cohort;
+    std::string step;  // of Slurm, fit for a file's name; also if it has one task
+    int attempt = 0;
+    std::optional<std::int64_t> time_limit_ms;  // since the epoch
 };
 
 Placement placement_from(const Variables& variables);

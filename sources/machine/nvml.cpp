@@ -14,12 +14,20 @@ namespace {
 // From nvml.h, which the parts of the toolkit that cudiag builds with do not include.
 constexpr int not_supported = 3, gpu_is_lost = 15;
 constexpr int uncorrected_errors = 1, since_driver_load = 0;
+constexpr unsigned recovery_action_field = 230;
 constexpr std::uint64_t not_available = UINT64_MAX;
 
 struct PciInfo {
     std::array<char, 16> old_id;
     unsigned domain, bus, device, device_id, subsystem_id;
     std::array<char, 32> id;
+};
+
+struct FieldValue {
+    unsigned field, scope;
+    std::int64_t timestamp, latency;
+    int type, status;
+    std::uint64_t value;
 };
 
 struct MemoryInfo {
@@ -81,6 +89,7 @@ public:
         if (std::uint64_t errors = 0;
             ask("nvmlDeviceGetTotalEccErrors", device, uncorrected_errors, since_driver_load, &errors))
             tell("errors", errors);
+        ask_about_health(device);
         ask_about_processes(device);
     }
 
@@ -105,6 +114,16 @@ private:
             return found;
         }
         return std::nullopt;
+    }
+
+    void ask_about_health(void* device) {
+        if (FieldValue action{.field = recovery_action_field};
+            ask("nvmlDeviceGetFieldValues", device, 1, &action) && action.status == 0)
+            tell("recovery", static_cast<std::uint32_t>(action.value));
+        unsigned corrected = 0, uncorrected = 0, is_pending = 0, has_failed = 0;
+        if (!ask("nvmlDeviceGetRemappedRows", device, &corrected, &uncorrected, &is_pending, &has_failed)) return;
+        if (is_pending != 0) tell("remapping_pending", true);
+        if (has_failed != 0) tell("remapping_failed", true);
     }
 
     void ask_about_processes(void* device) {
@@ -137,6 +156,13 @@ ComputeMode compute_mode(int number) {
     return number == 2 ? ComputeMode::prohibited : ComputeMode::unknown;
 }
 
+// An action that is newer than these still takes the GPU out of use.
+std::optional<Recovery> recovery_of(std::optional<int> number) {
+    if (!number) return std::nullopt;
+    return *number >= 0 && *number <= static_cast<int>(Recovery::drain_and_reset) ? static_cast<Recovery>(*number)
+                                                                                  : Recovery::reset;
+}
+
 Gpu read_gpu(const Answers& answers, const std::string& gpu) {
     return {.name = answers.text(gpu + "name"),
             .uuid = answers.text(gpu + "uuid"),
@@ -145,7 +171,10 @@ Gpu read_gpu(const Answers& answers, const std::string& gpu) {
             .memory_bytes = answers.number<std::uint64_t>(gpu + "memory").value_or(0),
             .mode = compute_mode(answers.number(gpu + "mode").value_or(-1)),
             .uncorrected_errors = answers.number<std::uint64_t>(gpu + "errors").value_or(0),
-            .is_lost = answers.facts.contains(gpu + "lost")};
+            .is_lost = answers.facts.contains(gpu + "lost"),
+            .recovery = recovery_of(answers.number(gpu + "recovery")),
+            .awaits_remapping = answers.facts.contains(gpu + "remapping_pending"),
+            .has_failed_remapping = answers.facts.contains(gpu + "remapping_failed")};
 }
 
 }  // namespace

@@ -67,12 +67,19 @@ ValueSource source_in(const NoteRow& row, std::span<const Copy> copies) {
 
 }  // namespace
 
-void read_companion(const RecordView& view, Evidence& evidence) {
+void read_companion(const RecordView& view, RecordSites& sites, Evidence& evidence) {
     Companion& companion = evidence.companion;
     std::vector<std::string>& exceptions = evidence.process.exceptions;
     for (const NoteRow& row : rows_on(view, Topic::versions)) companion.unknown_pytorch = row.text("unknown_pytorch");
-    for (const NoteRow& row : rows_on(view, Topic::exceptions))
-        exceptions.push_back(std::string(row.flag("is_context") ? context_mark : "") + row.text("text"));
+    std::vector<Frame> traceback;
+    for (const NoteRow& row : rows_on(view, Topic::exceptions)) {
+        if (row.number("line")) {
+            traceback.push_back({row.text("function"), row.text("file"), small_number(row.text("line"))});
+        } else {
+            exceptions.push_back(std::string(row.flag("is_context") ? context_mark : "") + row.text("text"));
+        }
+    }
+    evidence.process.raised_at = sites.users_line_in(std::move(traceback));
     for (const NoteRow& row : rows_on(view, Topic::loops)) companion.loops.push_back(loop_in(row));
     const std::vector<NoteRow> sources = rows_on(view, Topic::values);
     const std::vector<Copy> copies = sources.empty() ? std::vector<Copy>() : copies_in(view);

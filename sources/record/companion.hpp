@@ -2,10 +2,10 @@
 #pragma once
 
 #include "cudiag/evidence.hpp"
-#include "sources/record/view.hpp"
+#include "sources/record/sites.hpp"
 
 namespace cudiag {
 
-void read_companion(const RecordView& view, Evidence& evidence);
+void read_companion(const RecordView& view, RecordSites& sites, Evidence& evidence);
 
 }  // namespace cudiag

@@ -159,7 +159,7 @@ Evidence evidence_from(const RecordView& view, Symbolizer& symbolizer) {
     RecordSites sites(view, symbolizer);
     Evidence evidence{.process = read_process(view, sites)};
     read_calls(view, sites, evidence);
-    read_companion(view, evidence);
+    read_companion(view, sites, evidence);
     read_machine(view, sites, evidence);
     read_job(view, sites, evidence);
 

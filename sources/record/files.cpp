@@ -67,6 +67,7 @@ std::optional<Pulse> read_pulse(const fs::path& record_file) {
                  .has_reported = header.has_reported != 0,
                  .fault_due_ms = record::fault_due_ms(*loaded.data),
                  .pid = header.pid,
+                 .last_collective_ms = job.last_collective_ms,
                  .streams = {streams.begin(), streams.end()},
                  .waits = {loaded.data->waits.begin(), loaded.data->waits.end()}};
 }

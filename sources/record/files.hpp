@@ -29,6 +29,7 @@ struct Pulse {
     bool has_reported;  // its process did, and left nothing for `cudiag run`
     std::int64_t fault_due_ms;
     int pid;
+    std::int64_t last_collective_ms;
     std::vector<record::Stream> streams;
     std::vector<record::Wait> waits;
 };

@@ -12,10 +12,19 @@
 namespace cudiag {
 namespace {
 
+constexpr std::int64_t near_time_limit_ms = 120'000;  // Slurm looks twice a minute
 constexpr std::size_t most_unfinished = 8;
 constexpr std::size_t paced_collectives = 16;
+constexpr std::size_t start_up_collectives = 64;
 
 std::int64_t signed_count(std::uint64_t count) { return static_cast<std::int64_t>(count & (UINT64_MAX >> 2)); }
+
+// In the order of ncclDataType_t, from 1.
+std::string type_name(std::uint32_t type) {
+    constexpr std::array names{"",        "int8",    "uint8",   "int32",    "uint32",     "int64",     "uint64",
+                               "float16", "float32", "float64", "bfloat16", "float8e4m3", "float8e5m2"};
+    return type < names.size() ? names.at(type) : "";
+}
 
 class JobReader {
 public:
@@ -35,12 +44,11 @@ public:
     }
 
     std::int64_t pace_ms() const {
-        std::int64_t longest = 0;
-        for (std::size_t at = std::max(history_.size(), paced_collectives) - paced_collectives + 1;
-             at < history_.size(); ++at)
-            longest = std::max(longest, time_of(*history_[at]) - time_of(*history_[at - 1]));
-        return longest;
+        return longest_pause_from(std::max(history_.size(), paced_collectives) - paced_collectives);
     }
+
+    // The first steps compile, and load data.
+    std::int64_t longest_pause_ms() const { return longest_pause_from(start_up_collectives); }
 
     std::optional<Frame> last_launch() {
         for (const record::Launch& launch : std::views::reverse(view_.launches())) {
@@ -52,6 +60,13 @@ public:
 
 private:
     static std::int64_t time_of(const record::Collective& one) { return std::max<std::int64_t>(one.enqueued_ms, 0); }
+
+    std::int64_t longest_pause_from(std::size_t first) const {
+        std::int64_t longest = 0;
+        for (std::size_t at = first + 1; at < history_.size(); ++at)
+            longest = std::max(longest, time_of(*history_[at]) - time_of(*history_[at - 1]));
+        return longest;
+    }
 
     // Python's frames need no debug information, which is slow to read.
     std::optional<Frame> place_of(record::Site site, const std::string& kernel = "") {
@@ -72,7 +87,8 @@ private:
                 .finished = finished,
                 .place = site.user,
                 .enqueued_ms = time_of(one),
-                .is_ddps = is_called_by_ddp(site)};
+                .is_ddps = is_called_by_ddp(site),
+                .type = type_name(one.type)};
     }
 
     Communicator communicator(const record::Communicator& recorded) {
@@ -151,6 +167,9 @@ void place(const Placement& placement, Evidence& evidence) {
     job.id = placement.job_id;
     job.scheduler = placement.scheduler;
     job.world_size = placement.world_size;
+    job.attempt = placement.attempt;
+    job.is_at_time_limit =
+        placement.time_limit_ms && std::abs(epoch_ms() - *placement.time_limit_ms) < near_time_limit_ms;
     job.local_rank = placement.local_rank;
     job.local_rank_variable = placement.local_rank_variable;
     if (placement.rank) evidence.process.rank = placement.rank;
@@ -170,6 +189,7 @@ void read_job(const RecordView& view, RecordSites& sites, Evidence& evidence) {
     job.shared_memory_free = recorded.shared_memory_free;
     job.observed_ms = std::max<std::int64_t>(recorded.ended_ms, 0);
     job.pace_ms = reader.pace_ms();
+    job.longest_pause_ms = reader.longest_pause_ms();
     if (recorded.is_member != 0) job.last_launch = reader.last_launch();
     take_rank_from_communicator(evidence);
 }

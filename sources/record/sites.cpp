@@ -142,6 +142,12 @@ std::optional<Frame> RecordSites::owner_of_memory(record::Site recorded) {
     return caller;
 }
 
+std::optional<Frame> RecordSites::users_line_in(std::vector<Frame> python) {
+    std::optional<Frame> user = find_user_frame({.python = std::move(python)}, "", own_);
+    if (user) present(*user);
+    return user;
+}
+
 std::optional<GpuCode> RecordSites::code_at(std::uint64_t image) const {
     const Module* module = module_at(image, UINT32_MAX);
     if (module == nullptr) return std::nullopt;

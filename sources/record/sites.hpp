@@ -22,6 +22,8 @@ public:
     // The user's line, but for an object's own allocation or free, the line where that object is made or ends.
     std::optional<Frame> owner_of_memory(record::Site recorded);
 
+    std::optional<Frame> users_line_in(std::vector<Frame> python);
+
     std::vector<Frame> python_stack(record::Ref ref) const;
 
     // Nothing if the image was not part of a loaded file.

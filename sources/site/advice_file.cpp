@@ -7,6 +7,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "cudiag/report.hpp"
 #include "support/secrets/secrets.hpp"
 #include "support/system/self.hpp"
 #include "support/text/text.hpp"
@@ -34,6 +35,7 @@ SiteAdvice::Rule rule_from(const toml::table& table) {
             refuse(value, fmt::format("[[advice]] has `cause`, `gpu` and `text`, not `{}`", key.str()));
         const std::string text = text_in(value, key.str());
         if (key == "cause") rule.cause = text;
+        if (key == "cause") rule.line = value.source().begin.line;
         if (key == "gpu") rule.gpu = text;
         if (key == "text") rule.text = masked(text);
     }
@@ -86,8 +88,15 @@ SiteAdvice parse_site_advice(const std::string& text) {
         } else if (key == "slurm_features" && value.is_table()) {
             for (const auto& [gpu, feature] : *value.as_table())
                 site.features[std::string(gpu.str())] = text_in(feature, gpu.str());
+        } else if (key == "mode") {
+            site.mode = text_in(value, key.str());
+            if (std::ranges::count(mode_names, site.mode) == 0) refuse(value, "`mode` must be sync, async or off");
+        } else if (key == "spool") {
+            site.spool = text_in(value, key.str());
+            if (!site.spool.starts_with('/')) refuse(value, "`spool` must be a path that begins with /");
         } else if (key != "format") {
-            refuse(value, fmt::format("there are [[advice]] and [slurm_features], but no such `{}`", key.str()));
+            refuse(value, fmt::format("there are `mode`, `spool`, [[advice]] and [slurm_features], but no such `{}`",
+                                      key.str()));
         }
     }
     return site;

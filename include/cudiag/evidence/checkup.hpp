@@ -39,6 +39,7 @@ struct Checkup {
     std::string python;            // the interpreter whose packages were searched
     std::size_t search_limit = 0;  // of files, if the search stopped there
     bool is_for_another_machine = false;
+    bool is_for_whole_node = false;  // and not for the GPUs of one job
 };
 
 }  // namespace cudiag

@@ -20,6 +20,7 @@ struct Collective {
     std::optional<Frame> place;
     std::int64_t enqueued_ms = 0;  // comparable only within one process
     bool is_ddps = false;          // DistributedDataParallel made the call, and not the program
+    std::string type;              // of its elements; empty if not known
 };
 
 struct Communicator {
@@ -29,6 +30,7 @@ struct Communicator {
     std::int64_t enqueued = 0, completed = 0;
     Collective creation;
     std::vector<Collective> latest;  // the last to finish, the first few unfinished, and the last of all
+    std::vector<int> absent;  // its ranks that left no flight record, as the job counts them; only its first has them
 };
 
 struct UsedGpu {
@@ -55,8 +57,12 @@ struct Job {
     std::optional<Frame> last_launch;  // of a kernel that is not NCCL's
     std::uint64_t shared_memory_size = 0, shared_memory_free = 0;
     Moment moment = Moment::ended;
-    std::int64_t observed_ms = 0;  // on the clock of Collective::enqueued_ms; 0 if not known
-    std::int64_t pace_ms = 0;      // the longest pause between its last few collectives
+    std::int64_t observed_ms = 0;       // on the clock of Collective::enqueued_ms; 0 if not known
+    std::int64_t pace_ms = 0;           // the longest pause between its last few collectives
+    std::int64_t longest_pause_ms = 0;  // the same over all that are known, once the job had started up
+    int attempt = 0;                    // how often torchrun had restarted the workers
+    std::string checkpoint;             // a file that it has been writing since its last collective
+    bool is_at_time_limit = false;      // the scheduler's
 };
 
 // One process of a job, as much of it as is needed to compare it with the others.
@@ -72,6 +78,9 @@ struct Member {
     bool is_fatal = false;         // that failure ended its work
     std::string nccl_status;       // of a failure that a peer can cause
     std::uint64_t printed_at = 0;  // where it first failed, in a text that all members wrote to
+    std::string exception;         // that ended it
+    std::optional<Frame> raised_at;
+    bool is_flight_record = false;  // then a watchdog has seen all that has finished
 
     bool succeeded() const { return ending == record::Ending::exited && ending_code == 0 && !is_fatal; }
     bool is_alive() const { return job.moment == Moment::running || job.moment == Moment::stalled; }

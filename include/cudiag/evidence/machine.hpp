@@ -23,6 +23,9 @@ struct GpuCode {
 
 enum class ComputeMode : std::uint8_t { unknown, shared, exclusive, prohibited };
 
+// What the driver says that a GPU needs, in the order of NVML's numbers.
+enum class Recovery : std::uint8_t { none, reset, reboot, drain_peers, drain_and_reset };
+
 struct Gpu {
     std::string name, uuid;
     int arch = 0;  // 80 for sm_80; 0 if not known
@@ -34,6 +37,8 @@ struct Gpu {
     ComputeMode mode = ComputeMode::unknown;
     std::uint64_t uncorrected_errors = 0;  // of its memory, since the driver was loaded
     bool is_lost = false;                  // it no longer answers
+    std::optional<Recovery> recovery;
+    bool awaits_remapping = false, has_failed_remapping = false;  // of a faulty row of its memory
 };
 
 // A process that has a context on a GPU.
@@ -54,6 +59,8 @@ struct Xid {
     int pid = 0;  // 0 if the line names none, or names it as a container's host does
     std::int64_t seconds_ago = 0;
     std::string line;
+    bool is_of_switch = false;  // an SXid, whose codes are others
+    bool precedes_driver_load = false;
 };
 
 // What the operating system says of NVIDIA's driver, whatever its libraries do.
@@ -66,6 +73,9 @@ struct Host {
     std::vector<std::string> denied_devices;
     int switches = 0;  // NVSwitch chips, which need the fabric manager
     int suspends = 0;  // since boot
+    // Buses, as in Gpu.
+    std::vector<std::string> passed_through;  // of GPUs that vfio keeps for a virtual machine
+    std::vector<std::string> silent;          // of GPUs whose PCI registers cannot be read any more
 };
 
 // A library on disk, and what leads the dynamic loader to it.

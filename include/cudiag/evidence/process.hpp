@@ -47,6 +47,7 @@ struct Process {
     // "Type: message" of the exception that ended the process, or failing that one of its threads; then its causes and
     // contexts. Empty if there was none, or if the companion did not see it.
     std::vector<std::string> exceptions;
+    std::optional<Frame> raised_at;  // the user's innermost line in its traceback
 
     // Empty if it is unset.
     std::string variable(const std::string& name) const { return variables.contains(name) ? variables.at(name) : ""; }

@@ -3,7 +3,9 @@
 
 #include <csignal>
 #include <cstdio>
+#include <cstring>
 #include <map>
+#include <span>
 #include <utility>
 
 #include "settings.hpp"
@@ -18,6 +20,14 @@ enum NvmlStatus {
     insufficient_size = 7,
     gpu_is_lost = 15,
     version_mismatch = 18
+};
+
+struct FieldValue {
+    unsigned field, scope;
+    std::int64_t timestamp, latency;
+    int type;
+    NvmlStatus status;
+    std::uint64_t value;
 };
 
 struct PciInfo {
@@ -160,6 +170,29 @@ NvmlStatus nvmlDeviceGetMemoryInfo(const sim::Gpu* gpu, MemoryInfo* memory) {
 
 NvmlStatus nvmlDeviceGetComputeMode(const sim::Gpu*, int* mode) {
     *mode = sim::compute_mode();
+    return success;
+}
+
+// Without a setting it answers as a driver that lacks the field.
+NvmlStatus nvmlDeviceGetFieldValues(const sim::Gpu* gpu, int count, FieldValue* values) {
+    constexpr unsigned recovery_action = 230;
+    const std::string action = sim::setting("RECOVERY_ACTION", "");
+    for (FieldValue& one : std::span(values, static_cast<std::size_t>(count))) {
+        one.status = one.field == recovery_action && !action.empty() ? success : not_supported;
+        one.type = 1;  // unsigned int
+        one.value = one.status == success && gpu->index == 0 ? std::stoull(action) : 0;
+    }
+    return success;
+}
+
+NvmlStatus nvmlDeviceGetRemappedRows(const sim::Gpu* gpu, unsigned* corrected, unsigned* uncorrected,
+                                     unsigned* is_pending, unsigned* has_failed) {
+    if (gpu->arch < 80) return not_supported;
+    const std::string state = gpu->index == 0 ? sim::setting("REMAPPING", "") : "";
+    *corrected = 0;
+    *uncorrected = state.empty() ? 0 : 1;
+    *is_pending = state == "pending" ? 1 : 0;
+    *has_failed = state == "failed" ? 1 : 0;
     return success;
 }
 
