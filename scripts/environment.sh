@@ -131,4 +131,6 @@ use_compiler_cache() {
     export CCACHE_SLOPPINESS=pch_defines,time_macros # or it would skip files that use a precompiled header
 }
 
-install_test_tools() { install_once tools make_venv pytest==8.4.2 pytest-xdist==3.8.0 jsonschema==4.25.1 tomli==2.2.1; }
+install_test_tools() {
+    install_once tools make_venv pytest==8.4.2 pytest-xdist==3.8.0 jsonschema==4.25.1 tomli==2.2.1 prometheus-client==0.23.1
+}

@@ -6,5 +6,5 @@ install_launchers() {
     install_once ray make_venv 'ray==2.49.*'
 }
 
-install_packages jq
+install_packages jq environment-modules
 "${quick:?}" || install_launchers

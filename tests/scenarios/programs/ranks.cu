@@ -1,4 +1,5 @@
 // ranks STORY [ODD_RANK]: one rank of a job that makes five steps. In the third, the odd rank does what the story says.
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <string>
@@ -69,7 +70,7 @@ void sleep_until_told(const char* news) {
 
 // What comes before the reduction that all ranks join.
 void talk_to_some(const std::string& now, bool all_receive, int rank, void* all, void* pair) {
-    if (now == "diverge" || now == "size" || now == "receive") tell("stuck");
+    if (now == "diverge" || now == "size" || now == "type" || now == "receive") tell("stuck");
     if (now == "diverge") CHECK(ncclBroadcast(values, values, 16, 0, 0, all, stream));  // <- broadcast
     if (all_receive) {
         CHECK(ncclRecv(values, 1, 0, rank ^ 1, all, stream));  // <- receive
@@ -101,6 +102,7 @@ int main(int count, char** arguments) {
         compute<<<1, 1, 0, stream>>>(values);  // <- compute
         CHECK(cudaGetLastError());
         if (step == 3 && !is_odd) tell("stuck");
+        if (now == "hang-while-saving") CHECK(creat("model.pt", S_IRUSR | S_IWUSR) < 0);
         if (now.rfind("hang", 0) == 0) sleep_until_told("stuck");
         if (now == "exit") return 3;
         if (now == "fault") {
@@ -109,7 +111,7 @@ int main(int count, char** arguments) {
         }
         talk_to_some(now, story == "receive" && step == 3, rank, all, pair);
         CHECK(ncclGroupStart());
-        CHECK(ncclAllReduce(values, values, now == "size" ? 8 : 16, 0, 0, all, stream));  // <- reduce
+        CHECK(ncclAllReduce(values, values, now == "size" ? 8 : 16, now == "type", 0, all, stream));  // <- reduce
         CHECK(ncclGroupEnd());
         if (story == "hang-in-stream-wait") CHECK(cudaStreamSynchronize(stream));
         wait_for(all);

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # with_slurm.sh FOLDER SCRIPT: runs SCRIPT beside a Slurm of two nodes, `old` (sm_80) and `new` (sm_90), and stops it.
 # Start it in namespaces of its own. Each node gets a $TMPDIR that nothing else can see.
+# NODE_CHECK may name a program for both its Prolog and its Epilog.
 set -euo pipefail
 state=$1
 PATH=$PATH:/usr/sbin
@@ -32,9 +33,11 @@ MpiDefault=none
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 TaskProlog=$state/prolog
+${NODE_CHECK:+Prolog=$NODE_CHECK}
+${NODE_CHECK:+Epilog=$NODE_CHECK}
 SelectType=select/cons_tres
 SlurmdParameters=config_overrides
-SchedulerParameters=batch_sched_delay=0,sched_min_interval=0
+SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1
 NodeName=old NodeHostname=localhost NodeAddr=127.0.0.1 Port=6821 CPUs=2 Features=a100
 NodeName=new NodeHostname=localhost NodeAddr=127.0.0.1 Port=6822 CPUs=2 Features=h100
 PartitionName=all Nodes=old,new Default=YES
