@@ -15,8 +15,8 @@ Each finding is headed by one of these ids, which never change. Where cudiag has
 is more exact than the general one here. [Evidence](evidence.md) says what is measured for each, and
 `cudiag explain ID` prints one entry.
 
-| id | meaning | general fix |
-| --- | --- | --- |
+| id | meaning | general fix | [action](sites.md#stop-retry-or-move) |
+| --- | --- | --- | --- |
 """
 
 
@@ -27,7 +27,10 @@ def cell(sentence: str) -> str:
 def main() -> None:
     text = "".join(file.read_text() for file in sorted(CATALOGUE.glob("*/*.toml")))
     causes = tomli.loads(text)["cause"]
-    rows = [f"| `{name}` | {cell(cause['meaning'])} | {cell(cause['fix'])} |" for name, cause in sorted(causes.items())]
+    rows = [
+        f"| `{name}` | {cell(cause['meaning'])} | {cell(cause['fix'])} | {cause['action']} |"
+        for name, cause in sorted(causes.items())
+    ]
     print(PREFACE + "\n".join(rows))
 
 

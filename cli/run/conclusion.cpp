@@ -33,11 +33,21 @@ void add_ending(Process& process, int wait_status) {
     process.ending_code = exited ? WEXITSTATUS(wait_status) : WTERMSIG(wait_status);
 }
 
+// A worker that a signal kills writes nothing, but its launcher prints which signal it was.
+void add_printed_ending(Process& process, const Output& output) {
+    for (const Message& message : output.messages) {
+        const int signal = small_number(text_named(message.values, "worker_signal"));
+        if (signal != 0 && text_named(message.values, "worker_pid") == std::to_string(process.pid))
+            add_ending(process, W_EXITCODE(0, signal));
+    }
+}
+
 Evidence evidence_of_process(const Conclusion& end, const RecordView& view, bool is_brief) {
     Evidence evidence = is_brief ? brief_evidence_from(view, end.symbolizer) : evidence_from(view, end.symbolizer);
     evidence.output = end.outcome.output;
     evidence.process.command_succeeded = end.outcome.wait_status == 0;
     if (evidence.process.pid == end.outcome.pid) add_ending(evidence.process, end.outcome.wait_status);
+    if (evidence.process.ending == record::Ending::unknown) add_printed_ending(evidence.process, end.outcome.output);
     Job& job = evidence.job;
     job.checkpoint = end.monitor.checkpoint_of(evidence.process.pid);
     if (job.observed_ms == 0) job.observed_ms = monotonic_ms();

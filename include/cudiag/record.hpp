@@ -255,15 +255,20 @@ struct Record {
     std::array<char, 6 << 20> arena;
 };
 
+// Python takes seconds to shut down once PyTorch is loaded.
+constexpr bool is_on_its_way_out(const Record& record) {
+    return record.notes[static_cast<std::size_t>(Topic::exit)].size != 0;
+}
+
 // A fault is best shown at the end, below the program's own error. This is when to stop waiting for that.
 constexpr std::int64_t fault_due_ms(const Record& record) {
     constexpr std::int64_t moment_ms = 1000;
     constexpr std::int64_t shutdown_ms = 10'000;  // in which a launcher stops the other ranks
     const Header& header = record.header;
     if (header.has_fault == 0) return INT64_MAX;
-    const bool is_job_ending = record.job.is_member != 0 && header.ending != Ending::unknown;
+    const bool is_ending = header.ending == Ending::unknown ? is_on_its_way_out(record) : record.job.is_member != 0;
     const std::int64_t patience_ms = header.companion_is_at_work != 0 ? moment_ms + moment_ms / 2 : moment_ms;
-    return std::min(header.fault_ms, INT64_MAX - shutdown_ms) + (is_job_ending ? shutdown_ms : patience_ms);
+    return std::min(header.fault_ms, INT64_MAX - shutdown_ms) + (is_ending ? shutdown_ms : patience_ms);
 }
 
 static_assert(std::is_trivial_v<Record> && std::is_standard_layout_v<Record>);

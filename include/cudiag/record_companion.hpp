@@ -7,7 +7,7 @@
 namespace cudiag::record {
 
 // Each has one note, which the next on that topic replaces. Add at the end only, here and in python/companion/notes.py.
-enum class Topic : std::uint8_t { versions, exceptions, loops, values, holders };
+enum class Topic : std::uint8_t { versions, exceptions, loops, values, holders, exit };
 
 // UTF-8 text: rows of NAME=VALUE fields.
 struct Note {

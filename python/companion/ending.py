@@ -75,6 +75,7 @@ def note(final: BaseException) -> None:
 
 def note_uncaught() -> None:
     """Debuggers, prompts and test runners set `sys.last_value` too, for exceptions that they caught."""
+    notes.write(notes.EXIT, [{"has_begun": True}])
     error = getattr(sys, "last_value", None)
     if error is not None and error.__traceback__.tb_frame.f_back is None and not hasattr(sys, "ps1"):
         note(error)

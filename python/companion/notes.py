@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from . import shim
 
-VERSIONS, EXCEPTIONS, LOOPS, VALUES, HOLDERS = range(5)
+VERSIONS, EXCEPTIONS, LOOPS, VALUES, HOLDERS, EXIT = range(6)
 SEPARATORS = dict.fromkeys(b"\0\x1e\x1f", " ")
 
 

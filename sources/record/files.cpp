@@ -47,7 +47,8 @@ std::optional<Pulse> read_pulse(const fs::path& record_file) {
     };
     LoadedRecord loaded;
     try {
-        loaded = load_record(read, std::array{record::Part::streams, record::Part::job, record::Part::waits});
+        loaded = load_record(
+            read, std::array{record::Part::streams, record::Part::job, record::Part::waits, record::Part::notes});
     } catch (const UserError&) {
         return std::nullopt;  // its process is only beginning it
     }

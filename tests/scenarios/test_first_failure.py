@@ -1,4 +1,4 @@
-"""What really ended a job: a rank's own exception or signal, each attempt of an elastic job, and pauses that are no hang."""
+"""What really ended a job: a rank's own failure, in each attempt of an elastic job; and pauses that are no hang."""
 
 import time
 

@@ -9,7 +9,7 @@ from harness import ROOT
 LITERAL = re.compile(r'"((?:[^"\\\n]|\\.)*)"')
 # The first argument of a call that takes a key, less any call or condition inside it.
 KEY_ARGUMENT = re.compile(r"(?:\.summary|\.evidence|\.fix|\bsentence)\(((?:[^(),]|\((?:[^()]|\([^()]*\))*\))*)")
-NOT_SENTENCES = {"meaning", "statuses", "node", "turns_on", "bad_values"}
+NOT_SENTENCES = {"meaning", "statuses", "node", "turns_on", "action", "bad_values"}
 USUAL_KEYS = {"summary", "fix"}
 
 CODE = {file: file.read_text() for folder in ("analyzers", "cli") for file in (ROOT / folder).rglob("*.[ch]pp")}

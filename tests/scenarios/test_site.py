@@ -109,10 +109,8 @@ def test_a_misspelt_cause_and_an_unfit_spool_are_named(machine, spool):
     with open(machine.environment["CUDIAG_SITE"], "a") as site:
         site.write('[[advice]]\ncause = "ilegal-address"\ntext = "x"\n[[advice]]\ncause = "*"\ntext = "ask us"\n')
     log = run_job(machine, 7, "gpu01", FAULT).stderr
-    assert (
-        "line 5 of the site's advice names the cause `ilegal-address`, which does not exist; did you mean `illegal-address`?"
-        in log
-    )
+    assert "line 5 of the site's advice names the cause `ilegal-address`" in log
+    assert "did you mean `illegal-address`?" in log
     assert "ask us" in log
     spool.chmod(0o777)
     notes = machine.run(CUDIAG, "doctor", "--prolog", start="plain").stdout
@@ -166,7 +164,9 @@ def installed(name, folder):
 def test_the_module_turns_it_on_and_off(machine, spool, tmp_path):
     module = f"{program('modulecmd')} sh"
     file = installed("modulefile", tmp_path)
-    script = f'eval "$({module} load {file})"; {nvcc("step.cu")} check; cudiag report --format json; eval "$({module} unload {file})"; env >&2'
+    script = f"""
+        eval "$({module} load {file})"; {nvcc("step.cu")} check; cudiag report --format json
+        eval "$({module} unload {file})"; env >&2"""
     result = machine.run("sh", "-c", script, start="plain", sim=FAULT)
     assert json.loads(result.stdout)["processes"][0]["mode"] == "async"
     assert len(list(spool.glob("*/*/report.md"))) == 1
@@ -197,9 +197,13 @@ def test_on_slurm_a_job_moves_retries_or_stops_and_a_broken_node_is_drained(mach
         exec {nvcc("step.cu", archs=("80", "90"))} check""")
     script = f"""
         export PATH={CUDIAG.parent}:$PATH
-        for story in move retry stop; do {ROOT}/scripts/with-sim -- sbatch {EXAMPLES}/resilient-job.sh sh work.sh $story; done
+        for story in move retry stop; do
+            {ROOT}/scripts/with-sim -- sbatch {EXAMPLES}/resilient-job.sh sh work.sh $story
+        done
         while [ "$(squeue -h)" ] && ((SECONDS < 200)); do
-            for job in $(squeue -h -o '%i %r' | grep BeginTime | cut -d' ' -f1); do sleep 2; scontrol update job=$job StartTime=now; done
+            for job in $(squeue -h -o '%i %r' | grep BeginTime | cut -d' ' -f1); do
+                sleep 2 && scontrol update job=$job StartTime=now
+            done
             sleep 0.3
         done
         srun -w old touch {tmp_path}/broken-old

@@ -41,4 +41,4 @@ for story in ("healthy", "waiting", "timed-out"):
         children.append(os.fork())
         if children[-1] == 0:
             run(story, rank)
-raise SystemExit(any([os.waitpid(child, 0)[1] for child in children]))
+raise SystemExit(sum(os.waitpid(child, 0)[1] != 0 for child in children))
