@@ -99,12 +99,12 @@ Finding describe_symptoms(Draft& draft, const Evidence& evidence, const Symptoms
 }  // namespace
 
 XidNeed need_after_xid(int code, std::string_view words) {
-    using Action = XidKind::Action;
-    const Action action = xid_kind(code) != nullptr ? xid_kind(code)->action : Action::none;
-    if (action == Action::restart) return XidNeed::restart;
-    const bool says_so = (action == Action::reset_if_fatal && contains(words, "Fatal")) ||  // and not "Nonfatal"
-                         (action == Action::as_stated && contains(words, "to 0x") && !contains(words, "to 0x0 "));
-    return action == Action::reset || says_so ? XidNeed::reset : XidNeed::nothing;
+    using Remedy = XidKind::Action;
+    const Remedy action = xid_kind(code) != nullptr ? xid_kind(code)->action : Remedy::none;
+    if (action == Remedy::restart) return XidNeed::restart;
+    const bool says_so = (action == Remedy::reset_if_fatal && contains(words, "Fatal")) ||  // and not "Nonfatal"
+                         (action == Remedy::as_stated && contains(words, "to 0x") && !contains(words, "to 0x0 "));
+    return action == Remedy::reset || says_so ? XidNeed::reset : XidNeed::nothing;
 }
 
 std::string fix_after_xid(XidNeed need) {

@@ -28,15 +28,15 @@ std::vector<History::Count> listed(const Counts& counts, const std::deque<std::s
 }
 
 // Only a failure that a node can cause counts against it.
-Trial trial_of(const Ledger::Entry& entry, const std::deque<std::string>& texts) {
-    Trial trial{entry.host, entry.user, entry.command, Trial::Outcome::passed};
+Exposure exposure_of(const Ledger::Entry& entry, const std::deque<std::string>& texts) {
+    Exposure exposure{entry.host, entry.user, entry.command, Exposure::Outcome::passed};
     for (const auto& [cause, gpu] : entry.failures) {
         const Cause::Node node = cause_or_unknown(texts[cause]).node;
-        auto outcome = node == Cause::Node::unrelated ? Trial::Outcome::says_nothing : Trial::Outcome::failed;
-        if (node == Cause::Node::broken) outcome = Trial::Outcome::broke;
-        trial.outcome = std::max(trial.outcome, outcome);
+        auto outcome = node == Cause::Node::unrelated ? Exposure::Outcome::says_nothing : Exposure::Outcome::failed;
+        if (node == Cause::Node::broken) outcome = Exposure::Outcome::broke;
+        exposure.outcome = std::max(exposure.outcome, outcome);
     }
-    return trial;
+    return exposure;
 }
 
 }  // namespace
@@ -84,7 +84,7 @@ History Ledger::sum_up() {
     std::map<Name, std::pair<History::Node, Counts>> nodes;
     Counts causes;
     std::set<Name> causes_of_job;
-    std::vector<Trial> trials;
+    std::vector<Exposure> exposures;
     for (std::size_t at = 0; at < entries_.size(); ++at) {
         const Entry& entry = entries_[at];
         if (at == 0 || entries_[at - 1].job != entry.job || entries_[at - 1].user != entry.user) {
@@ -99,9 +99,9 @@ History Ledger::sum_up() {
             ++counts[failure];
             if (causes_of_job.insert(failure.first).second) ++causes[{failure.first, no_gpu}];
         }
-        trials.push_back(trial_of(entry, texts_));
+        exposures.push_back(exposure_of(entry, texts_));
     }
-    const std::map<Name, std::string> reasons = suspect_nodes(trials);
+    const std::map<Name, std::string> reasons = suspect_nodes(exposures);
     for (auto& [host, both] : nodes) {
         History::Node& node = history.nodes.emplace_back(std::move(both.first));
         node.host = texts_[host];

@@ -11,7 +11,7 @@
 namespace cudiag {
 namespace {
 
-using Outcome = Trial::Outcome;
+using Outcome = Exposure::Outcome;
 using Name = std::uint32_t;
 
 constexpr std::int64_t fewest_failures = 3, times_as_often = 3;
@@ -20,9 +20,9 @@ constexpr double chance_of_false_alarm = 0.1;  // for all nodes together
 struct Rate {
     std::int64_t failed = 0, jobs = 0;
 
-    void add(const Trial& trial) {
+    void add(const Exposure& exposure) {
         ++jobs;
-        failed += trial.outcome >= Outcome::failed ? 1 : 0;
+        failed += exposure.outcome >= Outcome::failed ? 1 : 0;
     }
 
     Rate without(const Rate& part) const { return {failed - part.failed, jobs - part.jobs}; }
@@ -33,10 +33,10 @@ struct Rates {
     std::map<Name, Rate> by_user;
     std::map<std::pair<Name, Name>, Rate> by_command;  // and user
 
-    void add(const Trial& trial) {
-        all.add(trial);
-        by_user[trial.user].add(trial);
-        by_command[{trial.user, trial.command}].add(trial);
+    void add(const Exposure& exposure) {
+        all.add(exposure);
+        by_user[exposure.user].add(exposure);
+        by_command[{exposure.user, exposure.command}].add(exposure);
     }
 };
 
@@ -45,24 +45,24 @@ double log_of_choices(std::int64_t from, std::int64_t chosen) {
     return log_factorial(from) - log_factorial(chosen) - log_factorial(from - chosen);
 }
 
-std::optional<std::string> reason_against(const std::vector<const Trial*>& here, const Rates& everywhere,
+std::optional<std::string> reason_against(const std::vector<const Exposure*>& here, const Rates& everywhere,
                                           std::size_t nodes) {
     Rates own;
-    for (const Trial* trial : here) own.add(*trial);
+    for (const Exposure* exposure : here) own.add(*exposure);
     Rate counted;
     std::set<Name> users;
     bool is_shown_elsewhere = false;
-    for (const Trial* trial : here) {
-        const Rate user = everywhere.by_user.at(trial->user).without(own.by_user.at(trial->user));
-        const std::pair key(trial->user, trial->command);
+    for (const Exposure* exposure : here) {
+        const Rate user = everywhere.by_user.at(exposure->user).without(own.by_user.at(exposure->user));
+        const std::pair key(exposure->user, exposure->command);
         const Rate command = everywhere.by_command.at(key).without(own.by_command.at(key));
         const bool follows_user =
             (user.failed > 0 && 2 * user.failed >= user.jobs) || (command.failed > 1 && command.failed == command.jobs);
-        if (trial->outcome == Outcome::failed && follows_user) continue;
-        counted.add(*trial);
-        if (trial->outcome < Outcome::failed) continue;
-        users.insert(trial->user);
-        is_shown_elsewhere = is_shown_elsewhere || trial->outcome == Outcome::broke || user.jobs > user.failed;
+        if (exposure->outcome == Outcome::failed && follows_user) continue;
+        counted.add(*exposure);
+        if (exposure->outcome < Outcome::failed) continue;
+        users.insert(exposure->user);
+        is_shown_elsewhere = is_shown_elsewhere || exposure->outcome == Outcome::broke || user.jobs > user.failed;
     }
     // One user who never ran anywhere else may only have a bug.
     if (counted.failed < fewest_failures || (users.size() == 1 && !is_shown_elsewhere)) return std::nullopt;
@@ -89,13 +89,13 @@ double chance_of_at_least(std::int64_t failed, std::int64_t jobs, std::int64_t a
     return chance;
 }
 
-std::map<Name, std::string> suspect_nodes(const std::vector<Trial>& trials) {
+std::map<Name, std::string> suspect_nodes(const std::vector<Exposure>& exposures) {
     Rates everywhere;
-    std::map<Name, std::vector<const Trial*>> by_host;
-    for (const Trial& trial : trials) {
-        if (trial.outcome == Outcome::says_nothing) continue;
-        everywhere.add(trial);
-        by_host[trial.host].push_back(&trial);
+    std::map<Name, std::vector<const Exposure*>> by_host;
+    for (const Exposure& exposure : exposures) {
+        if (exposure.outcome == Outcome::says_nothing) continue;
+        everywhere.add(exposure);
+        by_host[exposure.host].push_back(&exposure);
     }
     std::map<Name, std::string> reasons;
     for (const auto& [host, here] : by_host) {

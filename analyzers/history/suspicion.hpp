@@ -9,7 +9,7 @@
 namespace cudiag {
 
 // One job on one node.
-struct Trial {
+struct Exposure {
     enum class Outcome : std::uint8_t {
         passed,
         says_nothing,  // it failed by its program or its data
@@ -22,7 +22,7 @@ struct Trial {
 };
 
 // The reason for each, by host.
-std::map<std::uint32_t, std::string> suspect_nodes(const std::vector<Trial>& trials);
+std::map<std::uint32_t, std::string> suspect_nodes(const std::vector<Exposure>& exposures);
 
 // Fisher's exact test: the chance that at least `failed` of a node's `jobs` are among those that failed anywhere.
 double chance_of_at_least(std::int64_t failed, std::int64_t jobs, std::int64_t all_failed, std::int64_t all_jobs);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "analyzers/common/draft.hpp"
+#include "names/symbols.hpp"
 #include "support/text/text.hpp"
 
 namespace cudiag {

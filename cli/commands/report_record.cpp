@@ -80,7 +80,7 @@ void supersede_earlier_commands(const RecordView& view, const ReportFolder& fold
 // Returns 0 if it stored anything.
 int report_interruption(const RecordView& view, const ReportFolder& folder, const Run& run) {
     Symbolizer symbolizer;
-    std::optional<Hang> hang = read_hang(view, Sighting::in_record(view, view.header().interrupted_ms), symbolizer);
+    std::optional<Hang> hang = read_hang(view, StreamWatch::in_record(view, view.header().interrupted_ms), symbolizer);
     if (!hang && !is_one_of_many(view)) return 1;
     Evidence evidence = evidence_from(view, symbolizer);
     evidence.hang = std::move(hang);

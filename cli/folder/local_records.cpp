@@ -68,9 +68,9 @@ Killed diagnose_killed(const LocalRecord& record, Symbolizer& symbolizer) {
     Evidence evidence = evidence_from(view, symbolizer);
     // If a signal's handler saw the end, it has said what there was to say.
     const bool is_end_known = view.header().interrupted_ms != 0 || view.header().ending != record::Ending::unknown;
-    const Sighting sighting = Sighting::in_record(view, monotonic_ms());
-    const bool has_unknown_end = !is_end_known && sighting.may_hang() && view.fault() == nullptr;
-    if (has_unknown_end) evidence.hang = read_hang(view, sighting, symbolizer);
+    const StreamWatch watch = StreamWatch::in_record(view, monotonic_ms());
+    const bool has_unknown_end = !is_end_known && watch.may_hang() && view.fault() == nullptr;
+    if (has_unknown_end) evidence.hang = read_hang(view, watch, symbolizer);
     if (evidence.hang) evidence.hang->has_unknown_end = true;
     Report report = report_of(evidence);
     if (has_unknown_end && !evidence.hang && !evidence.job.communicators.empty())
@@ -95,27 +95,27 @@ bool store_killed(const Killed& killed) {
 }
 
 // Without a long wait, a rank may only be between two collectives.
-bool has_stopped_calling_nccl(const Job& job, const Sighting& sighting) {
+bool has_stopped_calling_nccl(const Job& job, const StreamWatch& watch) {
     std::int64_t latest_ms = 0;
     for (const Communicator& one : job.communicators) {
         latest_ms = std::max(latest_ms, one.creation.enqueued_ms);
         for (const Collective& call : one.latest) latest_ms = std::max(latest_ms, call.enqueued_ms);
     }
-    return latest_ms != 0 && sighting.stall_ms() > 0 && sighting.at_ms() - latest_ms >= sighting.stall_ms();
+    return latest_ms != 0 && watch.stall_ms() > 0 && watch.at_ms() - latest_ms >= watch.stall_ms();
 }
 
 // Two looks tell whether a stream is moving.
-std::vector<Sighting> sightings_of(const std::vector<LocalRecord>& records) {
-    std::vector<Sighting> sightings;
-    sightings.reserve(records.size());
-    for (const LocalRecord& record : records) sightings.emplace_back(read_record(record.file).header().stall_ms);
+std::vector<StreamWatch> watches_of(const std::vector<LocalRecord>& records) {
+    std::vector<StreamWatch> watches;
+    watches.reserve(records.size());
+    for (const LocalRecord& record : records) watches.emplace_back(read_record(record.file).header().stall_ms);
     for (const auto pause : {std::chrono::milliseconds(0), between_looks}) {
         std::this_thread::sleep_for(pause);
         for (std::size_t at = 0; at < records.size(); ++at) {
-            if (const auto pulse = read_pulse(records[at].file)) sightings[at].look(*pulse);
+            if (const auto pulse = read_pulse(records[at].file)) watches[at].look(*pulse);
         }
     }
-    return sightings;
+    return watches;
 }
 
 // Ranks that have ended, and those of other nodes, may have left reports.
@@ -137,18 +137,18 @@ void add_stored_ranks(const std::vector<LocalRecord>& records, std::vector<Repor
 }
 
 std::optional<Report> report_on(const std::vector<LocalRecord>& records) {
-    const std::vector<Sighting> sightings = sightings_of(records);
+    const std::vector<StreamWatch> watches = watches_of(records);
     Symbolizer symbolizer;
     std::vector<Report> reports;
     bool has_hang = false, has_stalled_rank = false;
     for (std::size_t at = 0; at < records.size(); ++at) {
         const RecordView view = read_record(records[at].file);
-        std::optional<Hang> hang = read_hang(view, sightings[at], symbolizer);
+        std::optional<Hang> hang = read_hang(view, watches[at], symbolizer);
         if (!hang && !is_one_of_many(view)) continue;
         Evidence evidence = evidence_from(view, symbolizer);
-        const bool is_stalled = has_stopped_calling_nccl(evidence.job, sightings[at]);
+        const bool is_stalled = has_stopped_calling_nccl(evidence.job, watches[at]);
         note_that_it_is_alive(evidence, hang || is_stalled ? Moment::stalled : Moment::running);
-        has_hang = has_hang || hang || (is_stalled && sightings[at].has_long_wait());
+        has_hang = has_hang || hang || (is_stalled && watches[at].has_long_wait());
         has_stalled_rank = has_stalled_rank || is_stalled;
         evidence.hang = std::move(hang);
         reports.push_back(report_of(evidence));

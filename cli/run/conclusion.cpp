@@ -145,11 +145,11 @@ Records diagnose_records(const Conclusion& end) {
         if (!pulse || (!has_ended && !pulse->has_fault && !pulse->counts_collectives)) continue;
         try {
             Report report;
-            const Sighting* sighting = has_ended ? end.monitor.hang_of(name) : nullptr;
-            if (pulse->has_failures || sighting != nullptr) {
+            const StreamWatch* watch = has_ended ? end.monitor.hang_of(name) : nullptr;
+            if (pulse->has_failures || watch != nullptr) {
                 const RecordView view = read_record(file);
                 Evidence evidence = evidence_of_process(end, view, false);
-                if (sighting != nullptr) evidence.hang = read_hang(view, *sighting, end.symbolizer);
+                if (watch != nullptr) evidence.hang = read_hang(view, *watch, end.symbolizer);
                 mark_survived_messages(evidence, records.output);
                 report = report_of(evidence);
             }

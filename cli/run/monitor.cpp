@@ -62,9 +62,9 @@ std::vector<fs::path> Monitor::snapshots() const {
     return files;
 }
 
-const Sighting* Monitor::hang_of(const fs::path& record_name) const {
+const StreamWatch* Monitor::hang_of(const fs::path& record_name) const {
     const auto found = watched_.find(record_name);
-    return found != watched_.end() && found->second.sighting.may_hang() ? &found->second.sighting : nullptr;
+    return found != watched_.end() && found->second.streams.may_hang() ? &found->second.streams : nullptr;
 }
 
 std::string Monitor::checkpoint_of(int pid) const {
@@ -73,7 +73,7 @@ std::string Monitor::checkpoint_of(int pid) const {
 }
 
 Monitor::Watched& Monitor::state_of(const fs::path& record_name) {
-    return watched_.try_emplace(record_name, Watched{Sighting(stall_ms_)}).first->second;
+    return watched_.try_emplace(record_name, Watched{StreamWatch(stall_ms_)}).first->second;
 }
 
 std::chrono::milliseconds Monitor::pause() const {
@@ -135,9 +135,9 @@ void Monitor::show_fault(const fs::path& record_file, const Pulse& pulse, Watche
 
 // Python acts on a signal only once the wait has returned, so the end of the run may never come.
 void Monitor::show_hang(const fs::path& record_file, Watched& watched) {
-    if (!watched.sighting.may_hang()) return;
+    if (!watched.streams.may_hang()) return;
     const RecordView view = read_record(record_file);
-    std::optional<Hang> hang = read_hang(view, watched.sighting, symbolizer_);
+    std::optional<Hang> hang = read_hang(view, watched.streams, symbolizer_);
     if (!hang) return;
     Evidence evidence = evidence_from(view, symbolizer_);
     evidence.hang = std::move(hang);
@@ -171,9 +171,9 @@ void Monitor::look_at(const fs::path& record_file, const Pulse& pulse, Watched& 
     watched.pid = pulse.pid;
     if (has_progressed) watched.checkpoint.clear();
     if (pulse.is_alive) look_for_checkpoint(pulse, watched);
-    const bool had_long_wait = watched.sighting.has_long_wait();
-    if (pulse.is_alive) watched.sighting.look(pulse);
-    const bool has_wait_changed = had_long_wait != watched.sighting.has_long_wait();
+    const bool had_long_wait = watched.streams.has_long_wait();
+    if (pulse.is_alive) watched.streams.look(pulse);
+    const bool has_wait_changed = had_long_wait != watched.streams.has_long_wait();
 
     if (pulse.has_fault) {
         watched.has_faulted = true;
@@ -183,8 +183,8 @@ void Monitor::look_at(const fs::path& record_file, const Pulse& pulse, Watched& 
     } else if (!watched.snapshot.empty() && !watched.hangs && has_progressed) {
         folder_.withdraw({std::exchange(watched.snapshot, {})});
     } else if (pulse.is_alive &&
-               (watched.sighting.may_hang() ? has_wait_changed || now - watched.examined_ms >= stall_ms_
-                                            : watched.hangs)) {
+               (watched.streams.may_hang() ? has_wait_changed || now - watched.examined_ms >= stall_ms_
+                                           : watched.hangs)) {
         watched.examined_ms = now;
         look_for_hang(record_file, watched);
     }
@@ -212,7 +212,7 @@ void Monitor::look_for_checkpoint(const Pulse& pulse, Watched& watched) {
 }
 
 void Monitor::look_for_hang(const fs::path& record_file, Watched& watched) {
-    if (watched.sighting.may_hang() && read_hang(read_record(record_file), watched.sighting, symbolizer_)) {
+    if (watched.streams.may_hang() && read_hang(read_record(record_file), watched.streams, symbolizer_)) {
         store(record_file, watched, Moment::stalled);
     } else if (std::exchange(watched.hangs, false)) {
         watched.stored_ms = 0;
@@ -230,7 +230,7 @@ void Monitor::store_those_that_ended() {
 
 void Monitor::store(const fs::path& record_file, Watched& watched, Moment moment) {
     const RecordView view = read_record(record_file);
-    std::optional<Hang> hang = read_hang(view, watched.sighting, symbolizer_);
+    std::optional<Hang> hang = read_hang(view, watched.streams, symbolizer_);
     if (std::exchange(watched.hangs, hang.has_value()) && !hang)
         folder_.withdraw({std::exchange(watched.snapshot, {})});
     if (view.fault() == nullptr && !hang && !is_one_of_many(view)) return;
@@ -249,10 +249,10 @@ void Monitor::take_last_snapshots() {
     for (const auto& [name, entry] : records_.all()) {
         const std::optional<Pulse>& pulse = entry.pulse;
         Watched& watched = state_of(name);
-        if (!pulse || watched.has_faulted || !(pulse->is_member || pulse->has_fault || watched.sighting.may_hang()))
+        if (!pulse || watched.has_faulted || !(pulse->is_member || pulse->has_fault || watched.streams.may_hang()))
             continue;
         const RecordView view = read_record(entry.record.path());
-        std::optional<Hang> hang = read_hang(view, watched.sighting, symbolizer_);
+        std::optional<Hang> hang = read_hang(view, watched.streams, symbolizer_);
         if (view.fault() == nullptr && !hang && !is_one_of_many(view)) continue;
         watched.hangs = hang.has_value();
         Evidence evidence =

@@ -10,7 +10,7 @@
 #include "cli/folder/folder.hpp"
 #include "cli/run/run_records.hpp"
 #include "sources/binary/symbolizer.hpp"
-#include "sources/record/sighting.hpp"
+#include "sources/record/stream_watch.hpp"
 
 namespace cudiag {
 
@@ -40,13 +40,13 @@ public:
     RunRecords& records() { return records_; }
     const std::vector<EarlyReport>& early_reports() const { return early_reports_; }
     // As it was last seen alive; null unless it may have been hanging then.
-    const Sighting* hang_of(const fs::path& record_name) const;
+    const StreamWatch* hang_of(const fs::path& record_name) const;
     std::string checkpoint_of(int pid) const;
     const std::set<int>& shown_processes() const { return shown_; }
 
 private:
     struct Watched {
-        Sighting sighting;
+        StreamWatch streams;
         int pid = 0;
         std::uint64_t progress = 0, launches = 0;
         std::int64_t progressed_ms = 0, stored_ms = 0, examined_ms = 0, saving_ms = 0;

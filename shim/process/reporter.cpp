@@ -94,8 +94,8 @@ void print_failure(const record::Record& record) {
 }
 
 void print_raw_facts(const record::Record& record) {
-    if (const Word address = record.header.crash.address) {
-        say(FMT_COMPILE("host code crashed on the GPU's memory, at {:#x}"), address);
+    if (record.header.crash.address != 0) {
+        say(FMT_COMPILE("host code crashed on the GPU's memory"));
     } else {
         print_failure(record);
     }

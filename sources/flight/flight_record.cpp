@@ -95,9 +95,9 @@ bool is_pickle(std::string_view start) {
 
 bool is_flight_json(std::string_view start) {
     static const Pattern opening(
-        R"(^(?:\xef\xbb\xbf)?\s*\{\s*(?:"version"\s*:\s*"[\d.]+"\s*,\s*)?"(?:comm_lib_version|nccl_version|nccl_comm_state|pg_config|pg_status|entries)"\s *
-        :) ");
-        return opening.is_in(start);
+        R"re(^(?:\xef\xbb\xbf)?\s*\{\s*(?:"version"\s*:\s*"[\d.]+"\s*,\s*)?)re"
+        R"re("(?:comm_lib_version|nccl_version|nccl_comm_state|pg_config|pg_status|entries)"\s*:)re");
+    return opening.is_in(start);
 }
 
 FlightRecord parse_flight_record(std::string_view bytes) {

@@ -17,14 +17,14 @@ using Launches = std::vector<record::Launch>;
 
 class HangReader {
 public:
-    HangReader(const RecordView& view, const Sighting& sighting)
-        : view_(view), sighting_(sighting), streams_(view.data().streams.begin(), view.data().streams.end()) {
-        for (std::size_t slot = 0; slot < sighting.streams().size(); ++slot)
-            streams_[slot].completed = std::max(streams_[slot].completed, sighting.streams()[slot].completed);
+    HangReader(const RecordView& view, const StreamWatch& watch)
+        : view_(view), watch_(watch), streams_(view.data().streams.begin(), view.data().streams.end()) {
+        for (std::size_t slot = 0; slot < watch.streams().size(); ++slot)
+            streams_[slot].completed = std::max(streams_[slot].completed, watch.streams()[slot].completed);
         Launches history = view.launches();
         std::erase_if(history, [](const record::Launch& one) { return one.state == record::LaunchState::issuing; });
         for (record::Launch& launch : history) {
-            if (!sighting.has_markers()) launch.behind_marker = 0;
+            if (!watch.has_markers()) launch.behind_marker = 0;
         }
         running_ = find_suspects(history, streams_, 0);
     }
@@ -33,12 +33,12 @@ public:
     std::vector<record::Wait> long_waits() const {
         std::vector<record::Wait> waits;
         std::ranges::copy_if(view_.data().waits, std::back_inserter(waits), [&](const record::Wait& wait) {
-            return wait.lasted_ms(sighting_.at_ms()) >= sighting_.stall_ms() && wait.stream < streams_.size();
+            return wait.lasted_ms(watch_.at_ms()) >= watch_.stall_ms() && wait.stream < streams_.size();
         });
         for (const record::Launch& launch : view_.launches()) {
             if (launch.state != record::LaunchState::issuing || launch.work == record::Work::copy) continue;
-            if (sighting_.has_stopped_launching() && sighting_.is_stuck(launch.stream))
-                waits.push_back({.since_ms = sighting_.at_ms(), .context = launch.context, .stream = launch.stream});
+            if (watch_.has_stopped_launching() && watch_.is_stuck(launch.stream))
+                waits.push_back({.since_ms = watch_.at_ms(), .context = launch.context, .stream = launch.stream});
         }
         std::ranges::stable_sort(waits, {}, &record::Wait::since_ms);
         return waits;
@@ -55,7 +55,7 @@ public:
         const bool has_collective =
             std::ranges::any_of(running_.launches, [&](const auto& one) { return waits_for_peers(one); });
         std::erase_if(running, [&](const record::Launch& one) {
-            return one.work == record::Work::copy || !sighting_.is_stuck(one.stream) || waits_for_peers(one) ||
+            return one.work == record::Work::copy || !watch_.is_stuck(one.stream) || waits_for_peers(one) ||
                    (has_collective && !has_surely_begun(one));
         });
         return running;
@@ -64,11 +64,11 @@ public:
     Hang describe(const record::Wait& wait, Launches kernels, RecordSites& sites) const {
         const record::Launch first = kernels.front();
         Hang hang{.is_complete = running_.is_complete && kernels.size() <= most_suspects,
-                  .has_markers = sighting_.has_markers(),
-                  .waited_ms = wait.lasted_ms(sighting_.at_ms())};
-        const auto since = sighting_.streams()[first.stream].still_since_ms;
+                  .has_markers = watch_.has_markers(),
+                  .waited_ms = wait.lasted_ms(watch_.at_ms())};
+        const auto since = watch_.streams()[first.stream].still_since_ms;
         const bool is_alone = std::ranges::count(kernels, first.stream, &record::Launch::stream) == 1;
-        if (since && is_alone) hang.ran_ms = sighting_.at_ms() - *since;
+        if (since && is_alone) hang.ran_ms = watch_.at_ms() - *since;
         kernels.resize(std::min(kernels.size(), most_suspects));
         hang.suspects = read_launches(view_, sites, kernels);
         add_earlier_runs(first, hang);
@@ -84,7 +84,7 @@ private:
     }
 
     bool has_surely_begun(const record::Launch& launch) const {
-        const bool was_seen_unfinished = sighting_.has_markers() || (launch.lapses & record::lapse::deadline) != 0;
+        const bool was_seen_unfinished = watch_.has_markers() || (launch.lapses & record::lapse::deadline) != 0;
         return was_seen_unfinished && launch.ticket == streams_[launch.stream].completed + 1;
     }
 
@@ -106,17 +106,17 @@ private:
     }
 
     const RecordView& view_;
-    const Sighting& sighting_;
+    const StreamWatch& watch_;
     std::vector<record::Stream> streams_;
     Suspects running_;
 };
 
 }  // namespace
 
-std::optional<Hang> read_hang(const RecordView& view, const Sighting& sighting, Symbolizer& symbolizer) {
+std::optional<Hang> read_hang(const RecordView& view, const StreamWatch& watch, Symbolizer& symbolizer) {
     const bool has_succeeded = view.header().ending == record::Ending::exited && view.header().ending_code == 0;
-    if (!sighting.may_hang() || view.fault() != nullptr || has_succeeded) return std::nullopt;
-    const HangReader reader(view, sighting);
+    if (!watch.may_hang() || view.fault() != nullptr || has_succeeded) return std::nullopt;
+    const HangReader reader(view, watch);
     for (const record::Wait& wait : reader.long_waits()) {
         Launches kernels = reader.kernels_behind(wait);
         if (kernels.empty()) continue;

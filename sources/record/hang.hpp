@@ -3,11 +3,11 @@
 
 #include "cudiag/evidence.hpp"
 #include "sources/binary/symbolizer.hpp"
-#include "sources/record/sighting.hpp"
+#include "sources/record/stream_watch.hpp"
 
 namespace cudiag {
 
 // Nothing if it waits for a collective, which only the ranks together can explain.
-std::optional<Hang> read_hang(const RecordView& view, const Sighting& sighting, Symbolizer& symbolizer);
+std::optional<Hang> read_hang(const RecordView& view, const StreamWatch& watch, Symbolizer& symbolizer);
 
 }  // namespace cudiag

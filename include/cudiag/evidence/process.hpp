@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "cudiag/evidence/site.hpp"
 #include "cudiag/record.hpp"
 
 namespace cudiag {

@@ -6,7 +6,7 @@
 
 namespace cudiag {
 
-class Sighting {
+class StreamWatch {
 public:
     struct Stream {
         std::uint64_t completed = 0;
@@ -14,10 +14,10 @@ public:
         bool has_unfinished_launch = false;
     };
 
-    explicit Sighting(std::int64_t stall_ms) : stall_ms_(stall_ms) {}
+    explicit StreamWatch(std::int64_t stall_ms) : stall_ms_(stall_ms) {}
 
     // What the record itself says, as of `at_ms`.
-    static Sighting in_record(const RecordView& view, std::int64_t at_ms);
+    static StreamWatch in_record(const RecordView& view, std::int64_t at_ms);
 
     // Of a living process. Each look adds to the earlier ones.
     void look(const Pulse& pulse);

@@ -1,4 +1,4 @@
-#include "sources/record/sighting.hpp"
+#include "sources/record/stream_watch.hpp"
 
 #include <sys/uio.h>
 
@@ -18,22 +18,22 @@ std::optional<std::uint64_t> marked_ticket(int pid, const record::Stream& stream
 
 }  // namespace
 
-Sighting Sighting::in_record(const RecordView& view, std::int64_t at_ms) {
-    Sighting sighting(view.header().stall_ms);
-    sighting.at_ms_ = at_ms;
-    sighting.see(view.data().streams, view.data().waits, 0);
-    sighting.launched_ms_ = at_ms;
-    sighting.has_markers_ = view.header().interrupted_ms == at_ms && view.header().mode != Mode::off;
-    return sighting;
+StreamWatch StreamWatch::in_record(const RecordView& view, std::int64_t at_ms) {
+    StreamWatch watch(view.header().stall_ms);
+    watch.at_ms_ = at_ms;
+    watch.see(view.data().streams, view.data().waits, 0);
+    watch.launched_ms_ = at_ms;
+    watch.has_markers_ = view.header().interrupted_ms == at_ms && view.header().mode != Mode::off;
+    return watch;
 }
 
-void Sighting::look(const Pulse& pulse) {
+void StreamWatch::look(const Pulse& pulse) {
     at_ms_ = monotonic_ms();
     if (std::exchange(launches_, pulse.launches) != pulse.launches) launched_ms_ = at_ms_;
     see(pulse.streams, pulse.waits, pulse.pid);
 }
 
-void Sighting::see(std::span<const record::Stream> streams, std::span<const record::Wait> waits, int pid) {
+void StreamWatch::see(std::span<const record::Stream> streams, std::span<const record::Wait> waits, int pid) {
     const bool is_first = streams_.empty();
     streams_.resize(streams.size());
     has_markers_ = true;
@@ -61,13 +61,13 @@ void Sighting::see(std::span<const record::Stream> streams, std::span<const reco
                      });
 }
 
-bool Sighting::is_stuck(std::size_t slot) const {
+bool StreamWatch::is_stuck(std::size_t slot) const {
     if (slot >= streams_.size() || stall_ms_ <= 0 || !streams_[slot].has_unfinished_launch) return false;
     return !streams_[slot].still_since_ms || at_ms_ - *streams_[slot].still_since_ms >= stall_ms_;
 }
 
 // A launch into a full queue blocks too, and records no wait.
-bool Sighting::may_hang() const {
+bool StreamWatch::may_hang() const {
     if (!has_long_wait_ && !has_stopped_launching()) return false;
     for (std::size_t slot = 0; slot < streams_.size(); ++slot) {
         if (is_stuck(slot)) return true;
