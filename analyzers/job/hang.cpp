@@ -109,7 +109,8 @@ void describe_culprit(Draft& draft, const Wait& wait) {
     if (last && wait.kind != Kind::diverged) draft.set("place", place_of(*last)).evidence("last_launch");
     if (!last && culprit.communicator != nullptr && !culprit.communicator->latest.empty())
         last = culprit.communicator->latest.back().place;
-    draft.set("last_place", last ? place_of(*last) : "its start");
+    const bool has_called = culprit.communicator != nullptr && culprit.communicator->enqueued > 0;
+    draft.set("last_place", last ? place_of(*last) : draft.sentence(has_called ? "its_last_call" : "its_start"));
     if (ended_by_itself(culprit) && wait.kind != Kind::diverged)
         draft.evidence(member.ending == Ending::exited ? "exited" : "signalled");
     if (is_saving(culprit)) draft.set("checkpoint", member.job.checkpoint).evidence("saving").fix("fix_saving");

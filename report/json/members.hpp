@@ -319,7 +319,7 @@ void visit_members(auto& visit, Is<Report> auto& report) {
     visit("schema", schema);
     visit("findings", report.findings, always);
     visit("action", report.action);
-    visit("exclude", report.exclude, report.action == Action::exclude_node);
+    visit("exclude", report.exclude, report.action == Action::exclude_node || !report.exclude.empty());
     visit("recovered_from", report.recovered_from);
     visit("nodes", report.nodes);
     visit("jobs", report.jobs);

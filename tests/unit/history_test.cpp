@@ -34,25 +34,25 @@ private:
     int jobs_ = 0;
 };
 
-TEST(History, FishersTestHasItsKnownValues) {
+TEST(PastJobs, FishersTestHasItsKnownValues) {
     EXPECT_NEAR(chance_of_at_least(5, 6, 5, 12), 6.0 / 792, 1e-12);
     EXPECT_NEAR(chance_of_at_least(3, 4, 4, 8), 17.0 / 70, 1e-12);
     EXPECT_NEAR(chance_of_at_least(0, 4, 4, 8), 1, 1e-12);
 }
 
-TEST(History, ANodeThatFailsFiveJobsOfSixIsSuspect) {
+TEST(PastJobs, ANodeThatFailsFiveJobsOfSixIsSuspect) {
     Site site;
     site.run(5, "c", "ann", "illegal-address").run(1, "c", "ann").run(6, "a", "ann").run(5, "b", "ann");
     EXPECT_THAT(site.run(1, "b", "ann", "illegal-address").suspects(), ElementsAre("c"));
 }
 
-TEST(History, SoIsOneWhereSeveralUsersFailWhoRanNowhereElse) {
+TEST(PastJobs, SoIsOneWhereSeveralUsersFailWhoRanNowhereElse) {
     Site site;
     for (const char* user : {"u1", "u2", "u3", "u4"}) site.run(1, "c", user, "kernel-failure");
     EXPECT_THAT(site.run(20, "a", "ann").suspects(), ElementsAre("c"));
 }
 
-TEST(History, ABugThatFollowsItsUserIsNot) {
+TEST(PastJobs, ABugThatFollowsItsUserIsNot) {
     Site site;
     site.run(20, "a", "ann").run(20, "b", "ann").run(2, "c", "ann");
     EXPECT_THAT(site.run(9, "c", "bob", "illegal-address").suspects(), IsEmpty());
@@ -60,14 +60,14 @@ TEST(History, ABugThatFollowsItsUserIsNot) {
     EXPECT_THAT(site.run(30, "b", "bob", "", "evaluate").suspects(), IsEmpty());
 }
 
-TEST(History, NorAreBadDataAndBadLuck) {
+TEST(PastJobs, NorAreBadDataAndBadLuck) {
     Site site;
     site.run(20, "a", "ann").run(9, "b", "ann", "label-out-of-range").run(2, "c", "ann", "illegal-address");
     EXPECT_THAT(site.suspects(), IsEmpty());
     EXPECT_THAT(site.run(1, "c", "ann", "illegal-address").run(20, "c", "ann").suspects(), IsEmpty());
 }
 
-TEST(History, AJobCountsOnceOnEachOfItsNodes) {
+TEST(PastJobs, AJobCountsOnceOnEachOfItsNodes) {
     Ledger ledger;
     for (int repeat = 0; repeat < 2; ++repeat) {
         ledger.add({1, "a", "7", "ann"});
