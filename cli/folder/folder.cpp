@@ -10,6 +10,7 @@
 #include "analyzers/diagnosis/diagnose.hpp"
 #include "analyzers/job/merge.hpp"
 #include "analyzers/job/run_differences.hpp"
+#include "analyzers/kernel/hang.hpp"
 #include "cli/folder/spool.hpp"
 #include "report/json/json.hpp"
 #include "report/render/render.hpp"
@@ -179,7 +180,8 @@ void ReportFolder::make_room(const std::vector<Report>& process_reports, const R
             if (old.host != one.host || old.name() == one.name()) continue;
             if (old.process == one.process && (old.rank == one.rank || old.run == one.run)) {
                 unlink(file.c_str());
-            } else if (old.rank == one.rank && old.run != one.run && modified_ms(file) <= run.fresh_from_ms) {
+            } else if (old.rank == one.rank && old.run != one.run && !run.is_restart &&
+                       modified_ms(file) <= run.fresh_from_ms) {
                 move_to_earlier(file);
             }
         }
@@ -202,7 +204,8 @@ void ReportFolder::add(const std::vector<Report>& process_reports, const Run& ru
     }
     make_room(process_reports, run);
     for (const Report& report : process_reports) {
-        if (std::ranges::all_of(report.findings, is_consequence)) continue;
+        const auto may_pass = [](const Finding& one) { return is_consequence(one) || one.cause == hang_cause; };
+        if (std::ranges::all_of(report.findings, may_pass)) continue;
         for (const ListedProcess& process : report.processes) marks(run).note_failure_in(process.job.id);
     }
 }

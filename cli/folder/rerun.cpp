@@ -75,6 +75,7 @@ std::vector<int> ranks_in(const std::vector<Report>& process_reports, const Plac
 }
 
 void supersede_earlier_runs(const ReportFolder& folder, const Run& run, const std::vector<int>& ranks) {
+    if (run.is_restart) return;
     try {
         const bool is_later_rank = !run.cohort && !ranks.empty() && std::ranges::min(ranks) > 0;
         if (folder.is_default() && !is_later_rank) note_after_latest(folder, run);

@@ -17,9 +17,14 @@ struct Run {
     std::optional<Cohort> cohort = std::nullopt;
     bool has_signed_on = false;  // see Marks
     std::string step;            // of Slurm
+    bool is_restart = false;     // by torchrun, so what is stored is of its own job
 
     static Run of(int pid, std::int64_t started_ms, const Placement& placement) {
-        return {.pid = pid, .started_ms = started_ms, .cohort = placement.cohort, .step = placement.step};
+        return {.pid = pid,
+                .started_ms = started_ms,
+                .cohort = placement.cohort,
+                .step = placement.step,
+                .is_restart = placement.attempt > 0};
     }
 
     bool is_under_mpi() const { return cohort && cohort->name.starts_with("mpi"); }

@@ -96,7 +96,7 @@ void leave_word_for_other_ranks(const Conclusion& end, std::vector<Report> repor
         end.folder.add(reports, end.run);
     }
     marks.note_end();
-    if (!marks.sign_off()) {
+    if (end.run.is_restart || !marks.sign_off()) {
         sum_up_if_last(end.folder, end.run);
         return;
     }

@@ -9,21 +9,12 @@ namespace cudiag::shim {
 namespace {
 
 std::uint32_t threads_seen;
-
-struct ThreadState {
-    std::uint32_t number;
-    std::int64_t since_ms, left_ms;  // of its last wait, if that ended before the work did
-};
-thread_local ThreadState own;
+thread_local std::uint32_t own_number;
 
 // Threads that share a slot only tell less.
 record::Wait& own_slot() {
-    if (own.number == 0) own.number = increment(threads_seen);
-    return the_record().waits[own.number % the_record().waits.size()];
-}
-
-bool goes_on_waiting(std::int64_t at_ms) {
-    return own.left_ms != 0 && at_ms - own.left_ms <= record::longest_poll_gap_ms;
+    if (own_number == 0) own_number = increment(threads_seen);
+    return the_record().waits[own_number % the_record().waits.size()];
 }
 
 void read_all_markers() {
@@ -65,14 +56,13 @@ Waits waits_in(const Call& call, Waits if_blocking) {
 
 ProgramWait::ProgramWait(const Call& call, Waits waits, record::Stream* stream, Word context)
     : call_(call), waits_(waits) {
-    const std::int64_t now = monotonic_milliseconds();
-    if (!goes_on_waiting(now)) own.since_ms = now;
+    last_wait.begin(monotonic_milliseconds());
     if (waits == Waits::surely && stream != nullptr) read_marker(*stream);
     if (waits == Waits::surely && stream == nullptr) read_all_markers();
     record::Wait& slot = own_slot();
     store(slot.stream, stream != nullptr ? slot_of(*stream) : record::overflow_stream);
     store(slot.context, stream != nullptr ? load(stream->context) : context);
-    store(slot.since_ms, own.since_ms);
+    store(slot.since_ms, last_wait.since_ms);
     store(slot.polled_ms, 0);
 
     const Settings& given = settings();
@@ -85,17 +75,12 @@ ProgramWait::ProgramWait(const Call& call, Waits waits, record::Stream* stream, 
 ProgramWait::~ProgramWait() {
     if (watches_signals_) stop_watching_for_interruption();
     if (call_.status() == status::not_ready) {
-        own.left_ms = monotonic_milliseconds();
-        store(own_slot().polled_ms, own.left_ms);
+        last_wait.left_ms = monotonic_milliseconds();
+        store(own_slot().polled_ms, last_wait.left_ms);
         return;
     }
-    if (waits_ != Waits::perhaps) own.left_ms = 0;
+    if (waits_ != Waits::perhaps) last_wait.left_ms = 0;
     store(own_slot().since_ms, 0);
-}
-
-void count_as_programs_wait(std::int64_t since_ms) {
-    if (!goes_on_waiting(since_ms)) own.since_ms = since_ms;
-    own.left_ms = monotonic_milliseconds();
 }
 
 }  // namespace cudiag::shim

@@ -28,7 +28,4 @@ private:
     bool watches_signals_ = false;
 };
 
-// The shim's own wait has run out. If the program goes on to wait, it would have been waiting all along.
-void count_as_programs_wait(std::int64_t since_ms);
-
 }  // namespace cudiag::shim

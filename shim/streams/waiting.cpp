@@ -9,7 +9,6 @@
 #include "driver/error_text.hpp"
 #include "streams/capture_gate.hpp"
 #include "streams/order.hpp"
-#include "streams/program_wait.hpp"
 
 namespace cudiag::shim {
 namespace {
@@ -56,7 +55,8 @@ int repeat_for(std::int64_t microseconds, Poll poll) {
         const std::int64_t waited = monotonic_microseconds() - start;
         if (waited >= microseconds) {
             spend_allowance(microseconds);
-            count_as_programs_wait(start / 1000);
+            last_wait.begin(start / 1000);
+            last_wait.left_ms = monotonic_milliseconds();
             return status;
         }
         if (waited > spin_microseconds) sleep_microseconds(std::min(waited / 16, longest_pause));

@@ -9,6 +9,16 @@ namespace cudiag::shim {
 // What a poll gives where it would disturb a capture.
 constexpr int not_during_capture = 900;
 
+// A wait of the shim's or the program's that ends before the work does, and the next one, count as one.
+struct LastWait {
+    std::int64_t since_ms, left_ms;
+
+    void begin(std::int64_t now_ms) {
+        if (left_ms == 0 || now_ms - left_ms > record::longest_poll_gap_ms) since_ms = now_ms;
+    }
+};
+inline constinit thread_local LastWait last_wait{};
+
 // These return the driver's status: 0 once the work has finished, a sticky code, or not-ready.
 
 int poll_stream(Word handle);

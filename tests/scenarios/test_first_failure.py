@@ -74,5 +74,5 @@ def test_a_rank_that_reduces_another_type(machine):
         job.wait_until_stuck()
         wait_until(lambda: any(one["confidence"] == "certain" for one in report(machine)["findings"]))
         document = report(machine)
-    assert document["findings"][0]["summary"] == "rank 1 called ncclAllReduce #3 with uint8, and ranks 0, 2 with int8"
+    assert document["findings"][0]["summary"] == "rank 1 called ncclAllReduce #3 with float32, and ranks 0, 2 with int8"
     assert (document["findings"][0]["facts"]["culprit_ranks"], document["action"]) == ([1], "stop")

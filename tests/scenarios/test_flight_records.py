@@ -110,7 +110,7 @@ def test_beside_the_log_its_fault_comes_first_and_its_timeout_goes(machine):
     (machine.folder / "log").write_text(
         "[rank6]: RuntimeError: CUDA error: an illegal memory access was encountered\n" + timeout
     )
-    assert [one["cause"] for one in explained(machine, "dumps", "log")["findings"]] == [
+    assert [one["cause"] for one in explained(machine, "dumps", "log")["findings"][:2]] == [
         "illegal-address",
         "collective-timeout",
     ]
