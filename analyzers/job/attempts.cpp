@@ -1,7 +1,6 @@
 #include "analyzers/job/attempts.hpp"
 
 #include <algorithm>
-#include <climits>
 
 #include "analyzers/common/draft.hpp"
 #include "names/symbols.hpp"
@@ -17,10 +16,6 @@ bool ran_to_the_end(const JobView& job) {
 }
 
 }  // namespace
-
-int last_attempt_of(const JobKey& key, const Jobs& jobs) {
-    return std::prev(jobs.upper_bound({key.run, key.id, INT_MAX}))->first.attempt;
-}
 
 void place_among_attempts(Finding& finding, const JobKey& key, const Jobs& jobs) {
     const int last = last_attempt_of(key, jobs);

@@ -5,8 +5,6 @@
 
 namespace cudiag {
 
-int last_attempt_of(const JobKey& key, const Jobs& jobs);
-
 // Says which attempt the finding is of, if its job had several, and whether the last ran to the end.
 void place_among_attempts(Finding& finding, const JobKey& key, const Jobs& jobs);
 

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <map>
 #include <ranges>
 #include <set>
 
 #include "analyzers/collectives/collectives.hpp"
 #include "analyzers/common/draft.hpp"
-#include "analyzers/job/attempts.hpp"
 #include "analyzers/kernel/hang.hpp"
 #include "support/text/text.hpp"
 
@@ -152,6 +152,10 @@ Jobs jobs_in(const Tally& tally) {
     }
     for (auto& [key, job] : jobs) job.joint = joint_finding(job);
     return jobs;
+}
+
+int last_attempt_of(const JobKey& key, const Jobs& jobs) {
+    return std::prev(jobs.upper_bound({key.run, key.id, INT_MAX}))->first.attempt;
 }
 
 void add_rank_groups(Report& report, const Jobs& jobs) {

@@ -32,6 +32,8 @@ using Jobs = std::map<JobKey, JobView>;
 
 Jobs jobs_in(const Tally& tally);
 
+int last_attempt_of(const JobKey& key, const Jobs& jobs);
+
 // Adds `jobs`, `hosts`, and a table of each job's ranks.
 void add_rank_groups(Report& report, const Jobs& jobs);
 

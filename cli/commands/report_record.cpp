@@ -124,8 +124,7 @@ int report_record() {
     if (is_running) evidence.job.moment = Moment::running;
     if (lives_on) {
         note_that_it_lives_on(evidence);
-        announce_early(report_of(evidence), folder, run);
-        return 0;
+        return announce_early(report_of(evidence), folder, run) ? 0 : 1;
     }
     const std::vector<Report> reports{report_of(evidence)};
     if (!is_running) note_stay(run, placement_of(view), reports.front().processes.at(0).command, reports);

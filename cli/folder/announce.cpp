@@ -129,14 +129,15 @@ void point_to_waiting_ranks(const ReportFolder& folder, const Run& run) {
         shell_quoted(shortened(folder.path())));
 }
 
-void announce_early(const Report& process_report, const ReportFolder& folder, const Run& run) {
+bool announce_early(const Report& process_report, const ReportFolder& folder, const Run& run) {
     Report report{.findings = merge_reports({process_report}, site_advice()).findings};
     if (const auto problem = store({process_report}, folder, run)) {
         show(report, *problem);
-        return;
+        return true;
     }
     keep_unclaimed(report.findings, folder.marks(run));
     if (!report.findings.empty()) show(report, pointer_to(folder));
+    return !report.findings.empty();
 }
 
 bool announce(const std::vector<Report>& process_reports, const ReportFolder& folder, const Run& run,

@@ -13,7 +13,8 @@ bool announce(const std::vector<Report>& process_reports, const ReportFolder& fo
               const std::set<int>& shown);
 
 // For a fault, while the run goes on.
-void announce_early(const Report& process_report, const ReportFolder& folder, const Run& run);
+// False if another process has shown the same.
+bool announce_early(const Report& process_report, const ReportFolder& folder, const Run& run);
 
 // Shows what only all ranks together tell, unless another rank has. False if the folder holds no finding.
 bool sum_up(const ReportFolder& folder, const Run& run);

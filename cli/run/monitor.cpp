@@ -149,8 +149,7 @@ void Monitor::show_hang(const fs::path& record_file, Watched& watched) {
 void Monitor::show(const Evidence& evidence, Watched& watched) {
     const Report report = report_of(evidence);
     watched.snapshot = folder_.file_of(report, run_);
-    announce_early(report, folder_, run_);
-    shown_.insert(evidence.process.pid);
+    if (announce_early(report, folder_, run_)) shown_.insert(evidence.process.pid);
 }
 
 void Monitor::report_early(const fs::path& record_file) {

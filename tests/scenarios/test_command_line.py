@@ -64,7 +64,7 @@ def test_report_shows_the_latest_run_in_each_format(machine):
 
 def test_report_with_nothing_to_report(machine):
     result = machine.cudiag("report", "--check", "--format", "json")
-    assert (result.status, json.loads(result.stdout)) == (0, {"schema": 1, "findings": []})
+    assert (result.status, json.loads(result.stdout)) == (0, {"schema": 1, "findings": [], "action": "none"})
 
 
 def test_ranks_merge_and_a_rerun_replaces_its_rank(machine):

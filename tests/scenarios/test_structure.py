@@ -79,3 +79,12 @@ def test_a_library_stays_in_its_folder():
 def test_analyzers_touch_neither_files_nor_processes():
     headers = {header for file, headers in INCLUDES.items() if file.parts[0] == "analyzers" for header in headers}
     assert {header.parts[1] for header in headers if header.parts[0] == "support"} == {"text"}
+
+
+def test_no_two_headers_of_the_command_define_one_name():
+    """The linker would silently take one's members for the other's."""
+    headers = [file for file in INCLUDES if file.suffix == ".hpp" and file.parts[0] != "shim"]
+    texts = [(ROOT / file).read_text() for file in headers]
+    own = "".join(text for text in texts if "namespace cudiag {" in text)
+    names = re.findall(r"^(?:struct|class|enum class) (\w+) [:{]", own, re.MULTILINE)
+    assert sorted({name for name in names if names.count(name) > 1}) == []
