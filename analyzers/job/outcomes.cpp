@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <map>
 #include <ranges>
 #include <set>
 
 #include "analyzers/collectives/collectives.hpp"
 #include "analyzers/common/draft.hpp"
+#include "analyzers/kernel/hang.hpp"
 #include "support/text/text.hpp"
 
 namespace cudiag {
@@ -69,19 +71,30 @@ std::string name_culprits(const Members& job, const JobFinding* hang) {
     if (hang != nullptr) return hang->absent.empty() ? "" : name_of(hang->absent);
     Members failed;
     std::ranges::copy_if(job, std::back_inserter(failed), &Member::is_fatal);
+    if (failed.empty())
+        std::ranges::copy_if(job, std::back_inserter(failed),
+                             [](const Member* one) { return one->cause == hang_cause; });
     return failed.empty() ? "" : name_of(failed);
 }
 
 constexpr std::size_t most_jobs = 16;
 constexpr std::size_t most_groups = 32;
 
+// No rank is behind but those whose own kernel does not end.
+bool is_held_up_by_kernel(const JobView& job, const JobFinding& hang) {
+    const auto has_hung_kernel = [](const Member* one) { return one->cause == hang_cause; };
+    if (hang.is_divergence || !hang.absent.empty()) return false;
+    return hang.culprits.empty() ? std::ranges::any_of(job.members, has_hung_kernel)
+                                 : std::ranges::all_of(hang.culprits, has_hung_kernel);
+}
+
 // Whatever the other ranks' counts say, a rank that failed is why they wait.
 std::optional<JobFinding> joint_finding(const JobView& job) {
     std::optional<JobFinding> joint = analyze_job(job.members);
     if (!joint) return joint;
-    const bool is_hang = joint->finding.cause == "collective-timeout";
+    const bool is_hang = joint->finding.cause != "duplicate-gpu";
     const bool is_known = std::ranges::find(job.members, joint->finding.cause, &Member::cause) != job.members.end();
-    if (is_hang ? job.has_fatal_failure : is_known) return std::nullopt;
+    if (is_hang ? job.has_fatal_failure || is_held_up_by_kernel(job, *joint) : is_known) return std::nullopt;
     return joint;
 }
 
@@ -133,12 +146,16 @@ std::vector<RankGroup> group_ranks(const Members& job, const JobFinding* hang) {
 Jobs jobs_in(const Tally& tally) {
     Jobs jobs;
     for (const Tally::Source& source : tally.sources()) {
-        JobView& job = jobs[{source.run, source.member.job.id}];
+        JobView& job = jobs[JobKey::of(source)];
         job.members.push_back(&source.member);
         job.has_fatal_failure = job.has_fatal_failure || source.member.is_fatal;
     }
     for (auto& [key, job] : jobs) job.joint = joint_finding(job);
     return jobs;
+}
+
+int last_attempt_of(const JobKey& key, const Jobs& jobs) {
+    return std::prev(jobs.upper_bound({key.run, key.id, INT_MAX}))->first.attempt;
 }
 
 void add_rank_groups(Report& report, const Jobs& jobs) {
@@ -150,8 +167,9 @@ void add_rank_groups(Report& report, const Jobs& jobs) {
         };
         if (std::ranges::none_of(job.members, is_one_of_many) || report.jobs.size() == most_jobs) continue;
         const std::vector<RankGroup> groups = group_ranks(job.members, job.joint ? &*job.joint : nullptr);
-        report.jobs.push_back({key.second, job.members.front()->job.scheduler, job.members.size(), groups});
-        const std::string name = key.second.empty() ? "run " + std::to_string(key.first + 1) : "job " + key.second;
+        report.jobs.push_back({key.id, job.members.front()->job.scheduler, job.members.size(), groups});
+        std::string name = key.id.empty() ? "run " + std::to_string(key.run + 1) : "job " + key.id;
+        if (last_attempt_of(key, jobs) > 0) name += ", attempt " + std::to_string(key.attempt);
         std::string title = ranks_of(job.members).empty() ? "Processes" : "Ranks";
         if (jobs.size() > 1) title.append(" of ").append(name);
         report.tables.push_back(table_of(title, groups));

@@ -16,10 +16,23 @@ struct JobView {
     bool has_fatal_failure = false;
 };
 
-// By run, and by job id: one folder may be used again.
-using Jobs = std::map<std::pair<std::size_t, std::string>, JobView>;
+// One folder may be used again, and torchrun may start its workers again.
+struct JobKey {
+    std::size_t run;
+    std::string id;
+    int attempt;
+
+    static JobKey of(const Tally::Source& source) {
+        return {source.run, source.member.job.id, source.member.job.attempt};
+    }
+    auto operator<=>(const JobKey&) const = default;
+};
+
+using Jobs = std::map<JobKey, JobView>;
 
 Jobs jobs_in(const Tally& tally);
+
+int last_attempt_of(const JobKey& key, const Jobs& jobs);
 
 // Adds `jobs`, `hosts`, and a table of each job's ranks.
 void add_rank_groups(Report& report, const Jobs& jobs);

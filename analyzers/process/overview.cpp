@@ -6,6 +6,8 @@
 
 #include "analyzers/common/draft.hpp"
 #include "analyzers/culprit/fusion.hpp"
+#include "analyzers/job/action.hpp"
+#include "analyzers/kernel/hang.hpp"
 #include "names/archs.hpp"
 #include "names/symbols.hpp"
 #include "names/versions.hpp"
@@ -83,6 +85,8 @@ std::vector<ListedLaunch> list_launches(const Evidence& evidence, const std::vec
         ListedLaunch& entry = launches.emplace_back(listed(*launch));
         if (evidence.fault && (!is_only_one || launch->number == culprit->number))
             entry.blame = blame_of(*launch, findings);
+        if (evidence.hang && std::ranges::count(evidence.hang->suspects, launch->number, &Launch::number) != 0)
+            entry.blame = blame_of(*launch, findings);
         entry.number = launch->number;
         entry.thread = launch->thread;
         entry.stream = fmt::format("{:#x}", launch->stream);
@@ -126,7 +130,8 @@ ListedProcess list_process(const Evidence& evidence, const std::vector<Finding>&
                          .variables = process.variables,
                          .launches = list_launches(evidence, findings),
                          .job = evidence.job,
-                         .exceptions = exceptions_of(evidence, findings)};
+                         .exceptions = exceptions_of(evidence, findings),
+                         .raised_at = process.raised_at};
     listed.job.started_ms = process.started_ms;
     if (process.ending != record::Ending::unknown)
         (process.ending == record::Ending::exited ? listed.exit_status : listed.signal) = process.ending_code;
@@ -147,8 +152,11 @@ Report make_report(const Evidence& evidence, std::vector<Finding> findings) {
         if (finding.origin.site.is_recomputation && !finding.origin.only_surfaced)
             finding.evidence.push_back(sentence("recomputation"));
         name_process(finding.origin, evidence.process);
+        judge_node(finding, evidence);
+        if (evidence.job.attempt > 0) finding.facts["attempt"] = std::int64_t{evidence.job.attempt};
     }
     Report report{.findings = std::move(findings), .notes = evidence.gaps};
+    if (evidence.hang && evidence.hang->has_unknown_end) report.notes.push_back(note_on_killed_wait(evidence));
     if (evidence.process.pid != 0) report.processes = {list_process(evidence, report.findings)};
     for (Finding& finding : report.findings)
         place_in_compiled_code(finding);  // the launches are matched by their calls

@@ -10,6 +10,7 @@
 #include "names/symbols.hpp"
 #include "sources/dump/dump_file.hpp"
 #include "sources/dump/evidence.hpp"
+#include "sources/flight/flight_files.hpp"
 #include "sources/log/log_file.hpp"
 #include "support/system/files.hpp"
 #include "support/system/self.hpp"
@@ -79,6 +80,11 @@ Report explain(std::vector<std::string> words) {
     if (words.empty() && isatty(STDIN_FILENO) != 0)
         throw UserError("no log was given; try: cudiag explain slurm-1234.out, or cudiag explain - and paste the text");
     if (words.empty()) words.emplace_back("-");
+    if (const std::vector<std::string> records = take_flight_records(words); !records.empty()) {
+        Evidence evidence = words.empty() ? Evidence() : read_logs(words, message_rules());
+        read_flight_records(records, evidence);
+        return diagnose(evidence);
+    }
     if (words.size() == 1 && !names_a_file(words.front())) return explain_word(words.front());
     const auto is_code = [](const std::string& word) { return !names_a_file(word) && look_up(word); };
     if (const auto code = std::ranges::find_if(words, is_code); code != words.end())
@@ -96,11 +102,11 @@ std::vector<std::string> explain_inputs;
 Command explain_subcommand() {
     return {
         .name = "explain",
-        .summary = "Diagnose a log, a pasted traceback or a GPU core dump, or look up an error code or a cause.",
+        .summary = "Diagnose a log, a GPU core dump or flight records, or look up an error code or a cause.",
         .options = {format_option(),
                     check_option(),
                     {"FILE",
-                     "The logs or GPU core dumps of one job, - for stdin, an error code or a cause id (default: stdin)",
+                     "One job's logs, dumps or flight records; - for stdin (the default); an error code or a cause id",
                      &explain_inputs}},
         .examples = {"cudiag explain slurm-1234.out", "python train.py 2>&1 | cudiag explain", "cudiag explain 710"},
         .run = [] { return show_diagnosis(explain(explain_inputs)); },

@@ -7,9 +7,12 @@
 #include "cli/folder/announce.hpp"
 #include "cli/folder/own_report.hpp"
 #include "cli/folder/rerun.hpp"
+#include "cli/folder/spool.hpp"
+#include "cli/folder/stay.hpp"
 #include "sources/record/dumps.hpp"
 #include "sources/record/evidence.hpp"
 #include "sources/record/files.hpp"
+#include "sources/record/hang.hpp"
 #include "sources/record/job.hpp"
 #include "support/system/self.hpp"
 #include "support/text/text.hpp"
@@ -60,7 +63,9 @@ Run run_of(const RecordView& view) {
     for (int parent = header.parent_pid; !is_notebook(parent) && runs_under_shim(parent, view.text(header.executable));
          parent = parent_of(parent))
         first = parent;
-    return {first, started_ms(first).value_or(header.started_ms), header.started_ms, placement_of(view).cohort};
+    Run run = Run::of(first, started_ms(first).value_or(header.started_ms), placement_of(view));
+    run.fresh_from_ms = header.started_ms;
+    return run;
 }
 
 // The processes of one preloaded script or Ray job are no reruns of each other.
@@ -97,7 +102,24 @@ void store_quietly(const std::vector<Report>& reports, const ReportFolder& folde
     }
 }
 
-bool lives_on = false;
+// Returns 0 if it stored anything.
+int report_interruption(const RecordView& view, const ReportFolder& folder, const Run& run) {
+    Symbolizer symbolizer;
+    std::optional<Hang> hang = read_hang(view, StreamWatch::in_record(view, view.header().interrupted_ms), symbolizer);
+    if (!hang && !is_one_of_many(view)) return 1;
+    Evidence evidence = evidence_from(view, symbolizer);
+    evidence.hang = std::move(hang);
+    note_that_it_is_alive(evidence, Moment::stalled);
+    if (evidence.hang) {
+        announce_early(report_of(evidence), folder, run);
+    } else {
+        folder.store({report_of(evidence)}, run);
+        point_to_waiting_ranks(folder, run);
+    }
+    return 0;
+}
+
+bool lives_on = false, is_interrupted = false;
 
 // What the shim starts, with its record on stdin, when there is no `cudiag run`.
 int report_record() {
@@ -108,25 +130,27 @@ int report_record() {
     const Run run = run_of(view);
     const ReportFolder folder =
         ReportFolder::for_run(run, view.text(header.working_folder), view.text(header.report_folder));
+    if (is_interrupted) return report_interruption(view, folder, run);
     if (has_succeeded(header) && header.has_fault == 0 && header.has_refused_launch == 0)
         supersede_earlier_commands(view, folder, run);
     const bool has_job_failed = folder.marks(run).has_failure_in(placement_of(view).job_id);
     const bool is_for_run = variable("CUDIAG_KEEP") == keep_for_run;
-    const bool is_witness = (is_keeping() && !is_for_run) || (is_one_of_many(view) && (has_job_failed || is_for_run));
-    if (is_spotless(header) && !is_witness) return 0;
+    const bool is_witness = (is_keeping() && !is_for_run) ||
+                            (is_one_of_many(view) && (has_job_failed || is_for_run || placement_of(view).attempt > 0));
+    if (is_spotless(header) && !is_witness && own_spool().empty()) return 0;
 
     Symbolizer symbolizer;
-    Evidence evidence =
-        is_for_run && is_spotless(header) ? brief_evidence_from(view, symbolizer) : evidence_from(view, symbolizer);
+    Evidence evidence = is_spotless(header) && (is_for_run || !is_witness) ? brief_evidence_from(view, symbolizer)
+                                                                           : evidence_from(view, symbolizer);
     if (evidence.dump) remove_old_dumps(temporary_folder());
     const bool is_running = header.ending == record::Ending::unknown;
     if (is_running) evidence.job.moment = Moment::running;
     if (lives_on) {
         note_that_it_lives_on(evidence);
-        announce_early(report_of(evidence), folder, run);
-        return 0;
+        return announce_early(report_of(evidence), folder, run) ? 0 : 1;
     }
     const std::vector<Report> reports{report_of(evidence)};
+    if (!is_running) note_stay(run, placement_of(view), reports.front().processes.at(0).command, reports);
     const std::set<int> shown = header.was_fault_shown != 0 ? std::set{header.pid} : std::set<int>();
     if (!is_running && announce(reports, folder, run, shown)) return 0;
     // A library that probes its kernels has the shim ask too, and the process may be healthy.
@@ -138,8 +162,10 @@ int report_record() {
 }  // namespace
 
 Command report_record_subcommand() {
-    return {
-        .name = "report-record", .options = {{"--lives-on", "Show its fault now", &lives_on}}, .run = report_record};
+    return {.name = "report-record",
+            .options = {{"--lives-on", "Show its fault now", &lives_on},
+                        {"--interrupted", "Show its hang now", &is_interrupted}},
+            .run = report_record};
 }
 
 }  // namespace cudiag

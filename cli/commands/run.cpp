@@ -13,6 +13,7 @@
 #include "cli/run/preload.hpp"
 #include "cli/run/relay.hpp"
 #include "cli/run/signals.hpp"
+#include "sources/site/advice_file.hpp"
 #include "support/system/programs.hpp"
 #include "support/system/self.hpp"
 #include "support/system/terminal.hpp"
@@ -31,13 +32,12 @@ struct RunOptions {
     std::vector<std::string> command;
 };
 
-constexpr std::int64_t default_stall_seconds = 60;
-
 void prepare_environment(const RunOptions& options, const ReportFolder& folder, const RunMarker& marker) {
     add_shim_to_environment();
     setenv("CUDIAG_MODE", options.mode.c_str(), 1);
     setenv("CUDIAG_DIR", folder.path().c_str(), 1);
     setenv(record::marker_variable, marker.path().c_str(), 1);
+    if (!options.stall.empty()) setenv("CUDIAG_STALL", options.stall.c_str(), 1);
     if (options.cupti) setenv("CUDIAG_CUPTI", "1", 1);
     if (options.dump) setenv("CUDIAG_DUMP", "1", 1);
     if (options.keep && !is_keeping()) setenv("CUDIAG_KEEP", "1", 1);
@@ -59,7 +59,7 @@ void start(const RunOptions& options, const SignalForwarder& signals, const Rela
 
 std::int64_t stall_milliseconds(const std::string& seconds) {
     constexpr double year = 365 * 24 * 3600;
-    if (seconds.empty()) return 1000 * default_stall_seconds;
+    if (seconds.empty()) return record::default_stall_ms;
     char* end = nullptr;
     const double value = std::strtod(seconds.c_str(), &end);
     if (*end != '\0' || std::isnan(value) || value < 0 || value > year)
@@ -127,7 +127,10 @@ Outcome supervise(const RunOptions& options, const ReportFolder& folder, const R
     if (outcome.wait_status != 0 || !monitor.records().all().empty()) outcome.output = relay.so_far();
     bool saw_cuda = !marker.no_process_used_cuda();
     try {
-        const bool has_failed = Conclusion{folder, run, monitor, remote, outcome, symbolizer, options.keep}.draw();
+        const bool has_failed =
+            Conclusion{folder,  run,        monitor,      remote,
+                       outcome, symbolizer, options.keep, saw_cuda ? command_line(options.command) : ""}
+                .draw();
         saw_cuda = saw_cuda || has_failed || remote.have_reported();
         if (!has_failed && outcome.wait_status != 0 && outcome.output.unread_bytes != 0 && speaks)
             say(unread_text_notice(outcome.output));
@@ -148,9 +151,8 @@ Outcome supervise(const RunOptions& options, const ReportFolder& folder, const R
 }
 
 Run new_run(const RunOptions& options) {
-    Run run{getpid(), epoch_ms()};
     const Placement placement = own_placement();
-    run.cohort = placement.cohort;
+    Run run = Run::of(getpid(), epoch_ms(), placement);
     run.has_signed_on = true;
     // Ranks that were started by hand belong together if they are given one folder.
     if (!run.cohort && placement.rank && placement.world_size > 1 && !options.folder.empty())
@@ -160,7 +162,8 @@ Run new_run(const RunOptions& options) {
 
 // CLI11 could read the variable, but some of its releases ignore a bad value in silence.
 std::string default_mode() {
-    std::string mode = variable("CUDIAG_MODE").empty() ? "sync" : variable("CUDIAG_MODE");
+    std::string mode = variable("CUDIAG_MODE").empty() ? site_advice().mode : variable("CUDIAG_MODE");
+    if (mode.empty()) return "sync";
     if (std::ranges::find(modes, mode) == modes.end())
         throw UserError("CUDIAG_MODE must be sync, async or off, not " + mode);
     return mode;
@@ -203,7 +206,8 @@ Command run_subcommand() {
                     {"--keep", "Store the report of a healthy run too, to compare with one that failed",
                      &run_options.keep},
                     {"--stall",
-                     "Leave a snapshot of a rank that makes no progress for this many seconds (default: 60; 0: never)",
+                     "Seconds after which a wait for one kernel, or a rank with no progress, is a hang (default: 60; "
+                     "0: never)",
                      &run_options.stall,
                      {},
                      "CUDIAG_STALL"},

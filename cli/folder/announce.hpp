@@ -13,7 +13,8 @@ bool announce(const std::vector<Report>& process_reports, const ReportFolder& fo
               const std::set<int>& shown);
 
 // For a fault, while the run goes on.
-void announce_early(const Report& process_report, const ReportFolder& folder, const Run& run);
+// False if another process has shown the same.
+bool announce_early(const Report& process_report, const ReportFolder& folder, const Run& run);
 
 // Shows what only all ranks together tell, unless another rank has. False if the folder holds no finding.
 bool sum_up(const ReportFolder& folder, const Run& run);
@@ -26,5 +27,10 @@ constexpr const char* keep_for_run = "for-run";
 bool is_keeping();
 
 std::string shortened(const fs::path& path);
+
+// Once for the job, from a rank that was stopped during a collective and cannot see the others.
+void point_to_waiting_ranks(const ReportFolder& folder, const Run& run);
+
+bool lacks_ranks(const Report& report);
 
 }  // namespace cudiag

@@ -10,11 +10,13 @@
 #include "cli/folder/announce.hpp"
 #include "cli/folder/own_report.hpp"
 #include "cli/folder/rerun.hpp"
+#include "cli/folder/stay.hpp"
 #include "sources/log/output_reader.hpp"
 #include "sources/machine/measure.hpp"
 #include "sources/record/dumps.hpp"
 #include "sources/record/evidence.hpp"
 #include "sources/record/files.hpp"
+#include "sources/record/hang.hpp"
 #include "sources/record/job.hpp"
 #include "support/system/self.hpp"
 
@@ -32,12 +34,23 @@ void add_ending(Process& process, int wait_status) {
     process.ending_code = exited ? WEXITSTATUS(wait_status) : WTERMSIG(wait_status);
 }
 
+// A worker that a signal kills writes nothing, but its launcher prints which signal it was.
+void add_printed_ending(Process& process, const Output& output) {
+    for (const Message& message : output.messages) {
+        const int signal = small_number(text_named(message.values, "worker_signal"));
+        if (signal != 0 && text_named(message.values, "worker_pid") == std::to_string(process.pid))
+            add_ending(process, W_EXITCODE(0, signal));
+    }
+}
+
 Evidence evidence_of_process(const Conclusion& end, const RecordView& view, bool is_brief) {
     Evidence evidence = is_brief ? brief_evidence_from(view, end.symbolizer) : evidence_from(view, end.symbolizer);
     evidence.output = end.outcome.output;
     evidence.process.command_succeeded = end.outcome.wait_status == 0;
     if (evidence.process.pid == end.outcome.pid) add_ending(evidence.process, end.outcome.wait_status);
+    if (evidence.process.ending == record::Ending::unknown) add_printed_ending(evidence.process, end.outcome.output);
     Job& job = evidence.job;
+    job.checkpoint = end.monitor.checkpoint_of(evidence.process.pid);
     if (job.observed_ms == 0) job.observed_ms = monotonic_ms();
     if (const auto told = end.monitor.told_to_stop_ms(); told && *told <= job.observed_ms) {
         job.moment = Moment::told_to_stop;
@@ -84,7 +97,7 @@ void leave_word_for_other_ranks(const Conclusion& end, std::vector<Report> repor
         end.folder.add(reports, end.run);
     }
     marks.note_end();
-    if (!marks.sign_off()) {
+    if (end.run.is_restart || !marks.sign_off()) {
         sum_up_if_last(end.folder, end.run);
         return;
     }
@@ -133,8 +146,11 @@ Records diagnose_records(const Conclusion& end) {
         if (!pulse || (!has_ended && !pulse->has_fault && !pulse->counts_collectives)) continue;
         try {
             Report report;
-            if (pulse->has_failures) {
-                const Evidence evidence = evidence_of_process(end, read_record(file), false);
+            const StreamWatch* watch = has_ended ? end.monitor.hang_of(name) : nullptr;
+            if (pulse->has_failures || watch != nullptr) {
+                const RecordView view = read_record(file);
+                Evidence evidence = evidence_of_process(end, view, false);
+                if (watch != nullptr) evidence.hang = read_hang(view, *watch, end.symbolizer);
                 mark_survived_messages(evidence, records.output);
                 report = report_of(evidence);
             }
@@ -202,6 +218,7 @@ bool Conclusion::draw() const {
     add_findings_from_output(*this, records.output, reports);
     if (keep && reports.empty() && !remote.have_reported()) reports.push_back(report_of(evidence_of_command(*this)));
 
+    if (!command.empty() && !remote.are_expected()) note_stay(run, own_placement(), command, reports);
     const bool has_failed = announce(reports, folder, run, monitor.shown_processes());
     for (const HeldRecord* record : records.done) record->remove_name();
     if (has_failed) remove_old_dumps(temporary_folder());

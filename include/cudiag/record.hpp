@@ -15,6 +15,7 @@
 #include "cudiag/record_lapses.hpp"
 #include "cudiag/record_memory.hpp"
 #include "cudiag/record_sections.hpp"
+#include "cudiag/record_waits.hpp"
 
 namespace cudiag::record {
 
@@ -124,7 +125,18 @@ struct alignas(64) Stream {
     std::uint8_t spared;        // its context was still alive after the fault
     std::uint64_t last_launch;  // the newest ticket that a launch took
     std::uint64_t kernels;      // launches other than copies
+    std::uint64_t busy_ticket;  // of the launch that began the present BusySpell
+    std::int64_t busy_since_us;
+    std::int64_t moved_ms;         // when that was, or when `completed` last rose
+    std::uint64_t marker_address;  // in the process; 0 for none
 };
+
+// A marker holds the low half of a ticket. 0 if it has not been written.
+constexpr std::uint64_t ticket_in(std::uint32_t marker, std::uint64_t enqueued) {
+    const std::uint64_t newest = enqueued + 1;  // a fence may be written before it is published
+    const std::uint32_t behind = static_cast<std::uint32_t>(newest) - marker;
+    return behind <= newest ? newest - behind : 0;
+}
 
 // What a kernel and its GPU allow; 0 where that is not known.
 struct LaunchLimits {
@@ -226,6 +238,9 @@ struct Header {  // NOLINT(clang-analyzer-optin.performance.Padding): the counte
     // Where the driver will write a GPU core dump: a whole path, in which %t stands for a time; or "| COMMAND".
     std::array<char, 1024> dump_file;
     std::uint8_t dump_file_is_shared;  // its name has no pid, so another process may write it
+    std::int64_t stall_ms;
+    std::int64_t interrupted_ms;  // when a signal came during a long wait; the markers were read then
+    HostCrash crash;
 };
 
 struct Record {
@@ -240,8 +255,15 @@ struct Record {
     Memory memory;
     Job job;
     std::array<Note, 6> notes;  // by Topic
+    std::array<Wait, 128> waits;
+    std::array<BusySpell, 8192> spells;  // in no order
     std::array<char, 6 << 20> arena;
 };
+
+// Python takes seconds to shut down once PyTorch is loaded.
+constexpr bool is_on_its_way_out(const Record& record) {
+    return record.notes[static_cast<std::size_t>(Topic::exit)].size != 0;
+}
 
 // A fault is best shown at the end, below the program's own error. This is when to stop waiting for that.
 constexpr std::int64_t fault_due_ms(const Record& record) {
@@ -249,9 +271,9 @@ constexpr std::int64_t fault_due_ms(const Record& record) {
     constexpr std::int64_t shutdown_ms = 10'000;  // in which a launcher stops the other ranks
     const Header& header = record.header;
     if (header.has_fault == 0) return INT64_MAX;
-    const bool is_job_ending = record.job.is_member != 0 && header.ending != Ending::unknown;
+    const bool is_ending = header.ending == Ending::unknown ? is_on_its_way_out(record) : record.job.is_member != 0;
     const std::int64_t patience_ms = header.companion_is_at_work != 0 ? moment_ms + moment_ms / 2 : moment_ms;
-    return std::min(header.fault_ms, INT64_MAX - shutdown_ms) + (is_job_ending ? shutdown_ms : patience_ms);
+    return std::min(header.fault_ms, INT64_MAX - shutdown_ms) + (is_ending ? shutdown_ms : patience_ms);
 }
 
 static_assert(std::is_trivial_v<Record> && std::is_standard_layout_v<Record>);
@@ -271,6 +293,8 @@ constexpr auto sections = std::to_array<Section>({
     section_of<decltype(Job::communicators)>(Part::communicators, offsetof(Record, job.communicators)),
     section_of<decltype(Job::collectives)>(Part::collectives, offsetof(Record, job.collectives)),
     section_of<decltype(Record::notes)>(Part::notes, offsetof(Record, notes)),
+    section_of<decltype(Record::waits)>(Part::waits, offsetof(Record, waits)),
+    section_of<decltype(Record::spells)>(Part::spells, offsetof(Record, spells)),
     section_of<decltype(Record::arena)>(Part::arena, offsetof(Record, arena)),
 });
 

@@ -1,5 +1,6 @@
 #include "process/ending.hpp"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 #include <cstdlib>
 
 #include "base/settings.hpp"
+#include "process/host_crash.hpp"
 #include "process/living_on.hpp"
 #include "process/reporter.hpp"
 #include "process/rerun.hpp"
@@ -21,7 +23,7 @@ constexpr std::array fatal_signals{SIGABRT, SIGSEGV, SIGBUS, SIGILL, SIGFPE};
 
 std::atomic<bool> has_ended;
 std::atomic<bool> was_fault_stored, was_refusal_stored;
-std::atomic<bool> watches_signals;
+std::atomic<bool> watches_signals, watches_host_crash;
 struct sigaction earlier_abort_action;
 std::atomic<void (*)()> look_before_abort;
 
@@ -31,7 +33,9 @@ bool is_wanted_as_witness(record::Record& record, int code) {
     if (given.keep_record) return true;
     if (load(record.job.is_member) == 0) return false;
     const bool folder_exists = given.report_folder[0] != '\0' && access(given.report_folder.data(), F_OK) == 0;
-    return given.run_marker[0] != '\0' || folder_exists || (code != 0 && load(record.job.communicator_count) != 0);
+    const bool is_restarted = number_in_variable("TORCHELASTIC_RESTART_COUNT") > 0;
+    return given.run_marker[0] != '\0' || folder_exists || is_restarted ||
+           (code != 0 && load(record.job.communicator_count) != 0);
 }
 
 // The driver may have been told not to abort, and then the program can end without having met its fault.
@@ -40,26 +44,31 @@ bool may_have_dump(const record::Header& header) {
     return header.dump_file[0] != '\0' && (was_aborted || access(header.dump_file.data(), F_OK) == 0);
 }
 
+bool is_counted_in_spool() { return settings().has_spool && settings().run_marker[0] == '\0'; }
+
 void restore(int signal) {
     struct sigaction earlier {};
     if (signal == SIGABRT) earlier = earlier_abort_action;
     sigaction(signal, &earlier, nullptr);
 }
 
-void on_fatal_signal(int signal) {
+void on_fatal_signal(int signal, siginfo_t* info, void* context) {
     const KeepErrno keep_errno;
     if (const auto look = look_before_abort.load(); look != nullptr && signal == SIGABRT) look();
+    if (signal == SIGSEGV && info != nullptr && context != nullptr) record_crash_on_device_memory(*info, context);
     finish_record(record::Ending::signalled, signal);
     restore(signal);
-    std::raise(signal);  // delivered when this handler returns
+    // It is delivered when this handler returns, as it first came, so a core file has the same address and registers.
+    if (info == nullptr || syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), signal, info) != 0)
+        std::raise(signal);
 }
 
 void watch_signal(int signal) {
     struct sigaction action {};
     sigaction(signal, nullptr, signal == SIGABRT ? &earlier_abort_action : &action);
     if (action.sa_handler != SIG_DFL) return;  // the program may survive it, as a JVM does SIGSEGV
-    action.sa_handler = on_fatal_signal;
-    action.sa_flags = SA_ONSTACK;
+    action.sa_sigaction = on_fatal_signal;
+    action.sa_flags = SA_ONSTACK | SA_SIGINFO;
     sigaction(signal, &action, nullptr);
 }
 
@@ -87,7 +96,7 @@ void finish_record(record::Ending ending, int code) {
     header.ending = ending;
     record->job.ended_ms = monotonic_milliseconds();
 
-    const bool has_failures = load(header.failure_count) != 0;
+    const bool has_failures = load(header.failure_count) != 0 || header.crash.address != 0;
     const bool all_were_handled = load(header.failures_before_last_work) == load(header.failure_count);
     const bool may_have_finding = has_finding_however_it_ends() || code != 0;
     // A worker may exit with 0 and leave its parent to print the error, which only `cudiag run` sees.
@@ -99,7 +108,7 @@ void finish_record(record::Ending ending, int code) {
     if (is_handed_over) return;
     if (has_failures && may_have_finding) {
         if (!report(*record)) return;
-    } else if (is_witness || (code == 0 && may_follow_a_failed_run())) {
+    } else if (is_witness || is_counted_in_spool() || (code == 0 && may_follow_a_failed_run())) {
         report_quietly(*record);
     }
     remove_record_file();
@@ -122,13 +131,20 @@ void stop_watching_for_fatal_signals() {
     if (!watches_signals) return;
     const auto is_ours = [](int signal) {
         struct sigaction action {};
-        return sigaction(signal, nullptr, &action) == 0 && action.sa_handler == on_fatal_signal;
+        return sigaction(signal, nullptr, &action) == 0 && action.sa_sigaction == on_fatal_signal;
     };
     if (!is_ours(SIGABRT)) return;  // a later handler may pass the signal on to ours, which must not pass it back
     for (const int signal : fatal_signals) {
-        if (is_ours(signal) && (signal != SIGABRT || look_before_abort == nullptr)) restore(signal);
+        const bool is_watched_for_good = (signal == SIGABRT && look_before_abort != nullptr) || (signal == SIGSEGV && watches_host_crash);
+        if (is_ours(signal) && !is_watched_for_good) restore(signal);
     }
     watches_signals = false;
+}
+
+void watch_for_host_crash() {
+    if (watches_host_crash.load(std::memory_order_relaxed) || watches_host_crash.exchange(true)) return;
+    locate_reporter();
+    watch_signal(SIGSEGV);
 }
 
 void watch_for_termination() {

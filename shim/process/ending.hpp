@@ -20,6 +20,9 @@ void stop_watching_for_fatal_signals();
 // finished. False if it was watched already.
 bool watch_for_abort(void (*look)());
 
+// SIGSEGV alone, and for good, once the program has memory that its own code must not touch.
+void watch_for_host_crash();
+
 // Called at a fault. The program may hang from now on, until a user or a scheduler stops it.
 void watch_for_termination();
 

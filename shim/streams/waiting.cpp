@@ -55,6 +55,8 @@ int repeat_for(std::int64_t microseconds, Poll poll) {
         const std::int64_t waited = monotonic_microseconds() - start;
         if (waited >= microseconds) {
             spend_allowance(microseconds);
+            last_wait.begin(start / 1000);
+            last_wait.left_ms = monotonic_milliseconds();
             return status;
         }
         if (waited > spin_microseconds) sleep_microseconds(std::min(waited / 16, longest_pause));

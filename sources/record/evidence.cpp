@@ -162,7 +162,7 @@ Evidence evidence_from(const RecordView& view, Symbolizer& symbolizer) {
     std::optional<Dump> dump = read_dump_of(view, evidence.gaps);
     read_calls(view, sites, dump.has_value(), evidence);
     if (dump) join_dump(view, std::move(*dump), evidence);
-    read_companion(view, evidence);
+    read_companion(view, sites, evidence);
     read_machine(view, sites, evidence);
     read_job(view, sites, evidence);
 

@@ -27,12 +27,11 @@ std::vector<fs::path> find_records(std::string_view prefix) {
     return paths;
 }
 
-bool is_in_use(const fs::path& record_file) {
+bool is_supervised(const fs::path& record_file) {
     const std::string name = record_file.filename();
     const std::size_t marker = name.find(record::marker_suffix);
-    return is_locked(record_file) ||
-           (marker != std::string::npos &&
-            is_locked(record_file.parent_path() / name.substr(0, marker + record::marker_suffix.size())));
+    return marker != std::string::npos &&
+           is_locked(record_file.parent_path() / name.substr(0, marker + record::marker_suffix.size()));
 }
 
 std::uint64_t launches_in(std::span<const record::Stream> streams) {
@@ -49,7 +48,8 @@ std::optional<Pulse> read_pulse(const fs::path& record_file) {
     };
     LoadedRecord loaded;
     try {
-        loaded = load_record(read, std::array{record::Part::streams, record::Part::job});
+        loaded = load_record(
+            read, std::array{record::Part::streams, record::Part::job, record::Part::waits, record::Part::notes});
     } catch (const UserError&) {
         return std::nullopt;  // its process is only beginning it
     }
@@ -58,17 +58,23 @@ std::optional<Pulse> read_pulse(const fs::path& record_file) {
     // The driver ends the process before any call can fail.
     if (!is_alive && dump_of(header)) header.has_fault = 1;
     const record::Job& job = loaded.data->job;
+    const auto streams =
+        std::span(loaded.data->streams).first(std::min<std::size_t>(header.stream_count, loaded.data->streams.size()));
     return Pulse{.launches = launches_in(loaded.data->streams),
                  .collectives = job.collective_count + job.communicator_count,
                  .counts_collectives = job.collective_count != 0 && job.has_captured == 0,
                  .is_alive = is_alive,
                  .is_member = job.is_member != 0,
-                 .has_failures = header.failure_count != 0 || header.has_fault != 0 || has_lost_dump(header),
+                 .has_failures = header.failure_count != 0 || header.has_fault != 0 || has_lost_dump(header) || header.crash.address != 0,
                  .has_fault = header.has_fault != 0,
                  .has_refused_work = header.has_refused_launch != 0,
                  .has_succeeded = header.ending == record::Ending::exited && header.ending_code == 0,
                  .has_reported = header.has_reported != 0,
-                 .fault_due_ms = record::fault_due_ms(*loaded.data)};
+                 .fault_due_ms = record::fault_due_ms(*loaded.data),
+                 .pid = header.pid,
+                 .last_collective_ms = job.last_collective_ms,
+                 .streams = {streams.begin(), streams.end()},
+                 .waits = {loaded.data->waits.begin(), loaded.data->waits.end()}};
 }
 
 RecordView read_record(int descriptor) {
