@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "support/text/text.hpp"
+#include "support/text/pattern.hpp"
 
 namespace cudiag {
 namespace {
@@ -71,6 +71,41 @@ std::string operation_in(std::string_view arguments) {
     return "...";
 }
 
+// The user's lambda or functor, among the many types of a library that launches it. Failing that, the library's own.
+std::string functor_in(std::string_view arguments) {
+    static const Pattern lambda(R"(\{lambda\([^{}]*\)#(\d+)\})"), type(R"([A-Za-z_][\w:]*)");
+    static const Pattern librarys(R"((?:thrust|cub|cuda|std|Kokkos|RAJA|camp|__gnu_cxx)::.*|__nv.*|.*::)");
+    static const Pattern keyword("unsigned|signed|char|short|int|long|float|double|bool|void|const|true|false|__half\\d?|"
+                                 "anonymous|namespace|lambda|operator|auto:?\\d*|u?l{0,2}|[a-z]+[234]");
+    static const Pattern operation(R"(.*::(\w+_functor|plus|minus|multiplies|maximum|minimum|negate|less|greater))");
+    std::string own, first_operation;
+    type.for_each(arguments, [&](const Pattern::Groups& match) {
+        const std::string_view name = match[0], rest = after(arguments, name);
+        if (first_operation.empty()) first_operation = operation.capture_in(name);
+        // What follows a bracket or a colon is a member of the type before it.
+        const bool is_member = before(arguments, name).ends_with(':');
+        if (!own.empty() || is_member || keyword.is_all_of(name)) return;
+        if (name.ends_with("::") && rest.starts_with("{lambda")) {  // main has no list of parameters
+            own = fmt::format("lambda {} in {}", lambda.capture_in(rest), name.substr(0, name.size() - 2));
+        } else if (!librarys.is_all_of(name)) {
+            const std::string number = rest.starts_with('(') ? lambda.capture_in(rest) : "";
+            own = number.empty() ? std::string(name) : fmt::format("lambda {} in {}", number, name);
+        }
+    });
+    if (!own.empty()) return own;
+    return first_operation.empty() ? "..." : first_operation;
+}
+
+std::string shortened(const Parts& parts) {
+    static const Pattern launcher("(?:thrust|cub|Kokkos|RAJA)::.*");
+    const std::string& arguments = parts.template_arguments;
+    if (launcher.is_all_of(parts.name) && !arguments.empty()) return "<" + functor_in(arguments) + ">";
+    if (arguments.size() <= longest_kept_arguments) return arguments;
+    const std::string operation = operation_in(arguments);
+    const bool is_users_launcher = !parts.name.starts_with("at::") && contains(arguments, "{lambda");
+    return "<" + (operation == "..." && is_users_launcher ? functor_in(arguments) : operation) + ">";
+}
+
 }  // namespace
 
 std::string demangle(const std::string& symbol) {
@@ -87,10 +122,7 @@ std::string base_name(std::string_view signature) { return last_part(qualified_n
 Kernel kernel_from_symbol(const std::string& symbol) {
     constexpr std::size_t longest_name = 200;
     const Parts parts = take_apart(demangle(symbol));
-    const std::string& arguments = parts.template_arguments;
-    const std::string kept =
-        arguments.size() <= longest_kept_arguments ? arguments : "<" + operation_in(arguments) + ">";
-    return {symbol, (last_part(parts.name) + kept).substr(0, longest_name)};
+    return {symbol, (last_part(parts.name) + shortened(parts)).substr(0, longest_name)};
 }
 
 bool is_generic_kernel(std::string_view name) {
@@ -105,7 +137,7 @@ std::string documented_name(std::string_view api_symbol) {
 
 std::string place_of(const Frame& frame) {
     if (!frame.file.empty()) return frame.line > 0 ? fmt::format("{}:{}", frame.file, frame.line) : frame.file;
-    if (frame.function.empty()) return std::string(file_name(frame.binary));
+    if (frame.function.empty()) return std::string(file_name(frame.binary)) + (frame.offset.empty() ? "" : "+" + frame.offset);
     return fmt::format("{} in {}", frame.function, file_name(frame.binary));
 }
 
@@ -115,6 +147,7 @@ void keep_only_users_line(Site& site) {
     site.library = site.forward = std::nullopt;
     site.layer = {};
     site.fused.clear();
+    site.callers.clear();
     if (site.user) site.user->column = site.user->end_column = 0;
 }
 

@@ -17,7 +17,7 @@ std::string qualified_name(std::string_view signature);
 // The last part of that: fill.
 std::string base_name(std::string_view signature);
 
-// Keeps short template arguments, and of long ones the operation that they name.
+// Keeps short template arguments, and of long ones the operation or the functor that they name.
 Kernel kernel_from_symbol(const std::string& symbol);
 
 // One of PyTorch's that serves many operations, so that its name says little.
@@ -26,7 +26,7 @@ bool is_generic_kernel(std::string_view name);
 // The name that programs write: cublasCreate for cublasCreate_v2.
 std::string documented_name(std::string_view api_symbol);
 
-// "train.py:41", or the function and its binary when there is no line.
+// "train.py:41", the function and its binary when there is no line, or "solver+0x1a2b" when there is no name either.
 std::string place_of(const Frame& frame);
 std::string place_of(const Site& site);
 

@@ -5,7 +5,7 @@
 #include <array>
 
 #include "analyzers/common/draft.hpp"
-#include "analyzers/kernel/faults.hpp"
+#include "analyzers/kernel/pointers.hpp"
 #include "names/statuses.hpp"
 #include "names/transfers.hpp"
 #include "support/text/text.hpp"
@@ -39,6 +39,7 @@ std::optional<Finding> analyze_free(const FailedCall& call, const PointerArgumen
 std::optional<Finding> analyze_range(const FailedCall& call, const PointerArgument& pointer, std::uint64_t size) {
     Draft draft = about(call, pointer);
     if (pointer.address == 0) return draft.summary("summary_null").fix("fix_null").finding();
+    if (pointer.is_device_variable) return draft.summary("summary_symbol").fix("fix_symbol").finding();
     if (!pointer.allocation) return std::nullopt;
     if (pointer.allocation->is_freed)
         return draft.summary("summary_call").evidence("pointer_is").fix("fix_cuda").finding();

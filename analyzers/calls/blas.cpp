@@ -2,40 +2,13 @@
 #include "analyzers/calls/calls.hpp"
 
 #include <algorithm>
-#include <map>
 
-#include "analyzers/common/catalogue.hpp"
+#include "analyzers/common/blas.hpp"
 #include "analyzers/common/draft.hpp"
 #include "support/text/text.hpp"
 
 namespace cudiag {
 namespace {
-
-using Arguments = std::map<std::string, std::int64_t>;
-
-// cublasSgemmStridedBatched is "gemmStridedBatched"; cublasGemmEx has no letter for its type.
-const BlasRoutine* routine_of(std::string_view function) {
-    constexpr std::string_view prefix = "cublas";
-    if (!function.starts_with(prefix) || function.size() == prefix.size()) return nullptr;
-    function.remove_prefix(prefix.size());
-    const auto& routines = catalogue().blas_routines;
-    auto found = routines.find(std::string(function));
-    if (found == routines.end() && contains("SDCZH", function.substr(0, 1)))
-        found = routines.find(std::string(function.substr(1)));
-    return found != routines.end() ? &found->second : nullptr;
-}
-
-// Each _64 form widens the sizes, and leaves the enumerations as they are.
-Arguments arguments_of(const FailedCall& call, const BlasRoutine& routine, bool is_wide) {
-    Arguments arguments;
-    for (std::size_t position = 0; position < std::min(routine.parameters.size(), call.arguments.size()); ++position) {
-        const std::string& name = routine.parameters[position];
-        const std::uint64_t word = call.arguments[position];
-        const bool is_whole = is_wide && !catalogue().blas_choices.contains(name);
-        arguments[name] = is_whole ? static_cast<std::int64_t>(word) : static_cast<std::int32_t>(word);
-    }
-    return arguments;
-}
 
 Draft about(const FailedCall& call, const std::string& name, std::int64_t value) {
     return Draft("bad-library-argument", Confidence::certain, call).fact("argument", name).fact("value", value);
@@ -54,7 +27,7 @@ std::optional<Finding> check_alone(const FailedCall& call, const std::string& na
 
 // A rule is "SIZE", or "SWITCH SIZE OTHER" where OTHER holds unless SWITCH is 0.
 std::optional<Finding> check_leading(const FailedCall& call, const std::string& name, const std::string& rule,
-                                     const Arguments& arguments) {
+                                     const BlasArguments& arguments) {
     const std::vector<std::string> words = split(rule, ' ');
     const auto value_of = [&](const std::string& key) { return arguments.contains(key) ? arguments.at(key) : 0; };
     const bool is_switched = words.size() == 3 && value_of(words[0]) != 0;
@@ -71,9 +44,9 @@ std::optional<Finding> check_leading(const FailedCall& call, const std::string& 
 
 std::optional<Finding> analyze_blas(const Evidence&, const FailedCall& call) {
     if (call.status.name != "CUBLAS_STATUS_INVALID_VALUE") return std::nullopt;
-    const BlasRoutine* routine = routine_of(call.function.substr(0, call.function.find('_')));
+    const BlasRoutine* routine = blas_routine(call.function);
     if (routine == nullptr) return std::nullopt;
-    const Arguments arguments = arguments_of(call, *routine, call.function.ends_with("_64"));
+    const BlasArguments arguments = blas_arguments(call.function, call.arguments);
     for (const std::string& name : routine->parameters) {
         if (auto finding = arguments.contains(name) ? check_alone(call, name, arguments.at(name)) : std::nullopt)
             return finding;

@@ -42,10 +42,22 @@ const char* fix_for(const FailedCall& call) {
     return contains_any(call.function, {"Synchronize", "Query", "Memcpy"}) ? "fix_wait" : "fix";
 }
 
+// Begun in stream 0 it is the legacy stream that is refused; the per-thread one has functions of its own, which accept it.
+bool begins_in_legacy_stream(const FailedCall& call) {
+    constexpr int unsupported = 900;
+    constexpr std::uint64_t legacy_stream = 1;
+    return contains(call.function, "StreamBeginCapture") && returned(call, unsupported) && !call.arguments.empty() &&
+           call.arguments[0] <= legacy_stream;
+}
+
 }  // namespace
 
 std::optional<Finding> analyze_capture(const Evidence& evidence, const FailedCall& seen) {
     if (!capture_status(seen)) return std::nullopt;
+    if (begins_in_legacy_stream(seen)) {
+        Draft draft("capture-violation", Confidence::certain, seen);
+        return draft.fact("call", seen.function).summary("summary_legacy").fix("fix_legacy").finding();
+    }
     const FailedCall& call = first_to_break(evidence, seen);
     const Status status = capture_status(call).value_or(call.status);
     Draft draft("capture-violation", Confidence::certain, call);

@@ -65,7 +65,7 @@ private:
     int driver() const { return evidence_.machine.driver_version; }
 
     bool needs_newer_driver(const CudaBinary& binary) const {
-        return is_too_old_for(driver(), library_major(binary.runtime));
+        return is_too_old_for(driver(), runtime_of(binary));
     }
 
     bool is_sound(const CudaBinary& binary) const {
@@ -107,10 +107,11 @@ private:
     void check_runtime(const CudaBinary& binary) {
         if (!needs_newer_driver(binary) || !is_first("runtime", binary)) return;
         Draft draft("driver-too-old", is_one_of_several(binary) ? Confidence::likely : Confidence::certain);
-        draft.fact("binary", binary.code.binary).set("runtime", binary.runtime).evidence("needed_by");
+        draft.fact("binary", binary.code.binary).set("runtime", binary.runtime).set("major", runtime_of(binary));
+        draft.evidence(binary.runtime.empty() ? "linked_in" : "needed_by");
         Evidence own{.process = evidence_.process, .machine = evidence_.machine};
         if (binary.code.owner != Owner::pytorch) own.process.pytorch_version.clear();
-        add(describe_old_driver(draft, own, library_major(binary.runtime)), false);
+        add(describe_old_driver(draft, own, runtime_of(binary)), false);
     }
 
     bool is_minor_failure(const CudaBinary& binary, const LoadFailure& failure) const {
@@ -192,6 +193,10 @@ private:
 };
 
 }  // namespace
+
+int runtime_of(const CudaBinary& binary) {
+    return binary.runtime.empty() ? binary.static_runtime : library_major(binary.runtime);
+}
 
 void check_binaries(const Evidence& evidence, Report& report) { BinaryCheck(evidence, report).run(); }
 

@@ -8,4 +8,7 @@ namespace cudiag {
 // Adds to what was found of the machine. A flaw in a file that a job can well do without is a note.
 void check_binaries(const Evidence& evidence, Report& report);
 
+// The major version of the runtime that it needs or holds; 0 for none.
+int runtime_of(const CudaBinary& binary);
+
 }  // namespace cudiag

@@ -162,8 +162,8 @@ public:
             verdicts.emplace_back(fit.total != 0 ? words.at(static_cast<std::size_t>(fit.verdict)) : "");
         }
         std::vector<std::string> found;
-        if (is_too_old_for(driver, library_major(binary.runtime)))
-            found.push_back(fmt::format("NEEDS a driver for CUDA {}", library_major(binary.runtime)));
+        if (is_too_old_for(driver, runtime_of(binary)))
+            found.push_back(fmt::format("NEEDS a driver for CUDA {}", runtime_of(binary)));
         for (const LoadFailure& failure : binary.load_failures)
             found.push_back((failure.symbol.empty() ? "LACKS " : "GETS THE WRONG ") + failure.library);
         if (binary.groups.empty() && found.empty() && !binary.was_named) return;

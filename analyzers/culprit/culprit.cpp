@@ -4,6 +4,7 @@
 #include <span>
 
 #include "analyzers/culprit/lapses.hpp"
+#include "analyzers/culprit/launch.hpp"
 #include "names/sanitizer.hpp"
 #include "names/statuses.hpp"
 #include "names/symbols.hpp"
@@ -25,7 +26,8 @@ bool is_same_call(const Site& one, const Site& other) {
                           place_of(Site{.user = site.library}), place_of(Site{.user = site.forward}),
                           place_of(Site{.user = site.fused.empty() ? std::nullopt : site.fused[0].place}));
     };
-    return parts(one) == parts(other);
+    const auto place = [](const Frame& frame) { return place_of(frame); };
+    return parts(one) == parts(other) && std::ranges::equal(one.callers, other.callers, {}, place, place);
 }
 
 void add(std::vector<Candidate>& candidates, const Candidate& added) {
@@ -144,6 +146,35 @@ const Candidate* Culprit::likeliest() const {
     return stands_out ? &candidates_.front() : nullptr;
 }
 
+std::vector<const Launch*> Culprit::launches_of(const Candidate& candidate) const {
+    std::vector<const Launch*> found;
+    if (candidate.kernel == nullptr) return found;
+    for (const Launch& one : is_replayed(candidate) ? candidate.launch->graph->nodes : fault_.suspects) {
+        if (one.graph || one.kernel.mangled != candidate.kernel->mangled || one.device != candidate.launch->device) continue;
+        const bool has_no_place = is_replayed(candidate) && !one.site.user;
+        if (has_no_place || place_of(one.site) == place_of(*candidate.site)) found.push_back(&one);
+    }
+    return found;
+}
+
+const Launch* Culprit::likeliest_launch() const {
+    const Candidate* one = likeliest();
+    if (one == nullptr) return nullptr;
+    if (chosen_ != nullptr || !is_replayed(*one)) return chosen_ != nullptr ? chosen_ : one->launch;
+    const std::vector<const Launch*> nodes = launches_of(*one);
+    return nodes.size() == 1 && one->launch->graph->has_all_nodes ? nodes.front() : nullptr;
+}
+
+void Culprit::narrow_to(Candidate candidate, const Launch& launch) {
+    const auto has_it = [&](const Candidate& one) { return std::ranges::count(launches_of(one), &launch) != 0; };
+    prefer(has_it);
+    chosen_ = &launch;
+    if (is_replayed(candidate)) return;
+    // Its callers and its place in a model are its own, where the launches that it was listed with had others.
+    is_guess_ = is_guess_ || !candidate.is_one_call;
+    candidates_ = {{&launch, &launch.kernel, &launch.site, launch.repeats}};
+}
+
 bool Culprit::is_copy() const { return !candidates_.empty() && std::ranges::all_of(candidates_, is_a_copy); }
 
 void Culprit::prefer(const std::function<bool(const Candidate&)>& fits) {
@@ -225,6 +256,7 @@ Finding Culprit::finish(Draft& draft) const {
             origin.site.autograd_node != "AccumulateGrad")
             draft.evidence("no_forward");
     }
+    if (const Launch* launch = likeliest_launch()) describe_launch(draft, *launch, likeliest()->launches);
     describe_graph(draft);
     const auto says_cuda_error = [](const FailedCall& call) { return uses_cuda_codes(call.status.library); };
     if (std::ranges::none_of(fault_.consequences, says_cuda_error)) draft.evidence("context_fault");

@@ -33,11 +33,20 @@ public:
     // The one candidate, or the one beside collectives and copies; else null.
     const Candidate* likeliest() const;
 
+    // Those that it stands for, as far as they were examined. For a kernel of a graph, its nodes.
+    std::vector<const Launch*> launches_of(const Candidate& candidate) const;
+
+    // The first of the likeliest candidate's. Null if there is none, or in a graph more than one.
+    const Launch* likeliest_launch() const;
+
     // Whether no kernel is among the candidates.
     bool is_copy() const;
 
     // Keeps the candidates that fit, if any does: a guess, so none of them is exact by it.
     void prefer(const std::function<bool(const Candidate&)>& fits);
+
+    // The same, for one of launches_of(candidate).
+    void narrow_to(Candidate candidate, const Launch& launch);
 
     // A draft with the origin, the suspects, the consequences, and how sure the place is.
     Draft draft(const std::string& cause, Confidence confidence) const;
@@ -54,6 +63,7 @@ private:
     const Fault& fault_;
     std::vector<Candidate> candidates_;
     const Assertion* assertion_ = nullptr;
+    const Launch* chosen_ = nullptr;
     bool list_is_complete_;
     bool may_be_foreign_;  // another program's
     bool is_guess_ = false;

@@ -53,6 +53,12 @@ std::string place_in_model(const Site& site) {
            site.layer.outermost_type + "\n";
 }
 
+// Only a record can show that there was no Python.
+bool is_native_program(const Evidence& evidence, const Site& site) {
+    const Process& process = evidence.process;
+    return process.pid != 0 && !process.executable.empty() && process.python_version.empty() && site.python.empty();
+}
+
 }  // namespace
 
 Situation situation_of(const Finding& finding, const Evidence& evidence) {
@@ -63,6 +69,7 @@ Situation situation_of(const Finding& finding, const Evidence& evidence) {
                         {"place", origin.only_surfaced ? "" : place_in_model(origin.site)},
                         {"head", head != nullptr ? head->layer.path + " " + caller_of(*head) : ""},
                         {"packages", ""},
+                        {"language", is_native_program(evidence, origin.site) ? "native" : ""},
                         {"fixes", ""}};
     const bool has_pytorch = !evidence.process.pytorch_version.empty() || contains(situation["stack"], "/torch/");
     if (has_pytorch) situation["packages"] = "torch\n";

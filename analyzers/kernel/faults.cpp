@@ -1,17 +1,14 @@
 #include "analyzers/kernel/faults.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <array>
-#include <map>
-#include <optional>
-#include <span>
 
 #include "analyzers/common/status_only.hpp"
 #include "analyzers/culprit/culprit.hpp"
+#include "analyzers/culprit/launch.hpp"
 #include "analyzers/data/assertions.hpp"
-#include "names/symbols.hpp"
+#include "analyzers/kernel/offences.hpp"
+#include "analyzers/kernel/pointers.hpp"
+#include "analyzers/kernel/sizes.hpp"
 #include "support/text/text.hpp"
 
 namespace cudiag {
@@ -19,131 +16,91 @@ namespace {
 
 constexpr std::uint64_t past_int32 = std::uint64_t{1} << 31;
 
-// Of what a pointer points to; 0 if not known.
-std::uint64_t element_size(std::string type) {
-    static const std::map<std::string, std::uint64_t> sizes{
-        {"char", 1},          {"signed char", 1},   {"unsigned char", 1},
-        {"bool", 1},          {"short", 2},         {"unsigned short", 2},
-        {"__half", 2},        {"__nv_bfloat16", 2}, {"c10::Half", 2},
-        {"c10::BFloat16", 2}, {"int", 4},           {"unsigned int", 4},
-        {"float", 4},         {"__half2", 4},       {"long", 8},
-        {"unsigned long", 8}, {"long long", 8},     {"unsigned long long", 8},
-        {"double", 8},        {"float2", 8},        {"int2", 8},
-        {"float4", 16},       {"int4", 16},         {"uint4", 16},
-        {"double2", 16}};
-    if (std::ranges::count(type, '*') != 1) return 0;
-    type.resize(std::min(type.find('*'), type.find(" const")));
-    return sizes.contains(type) ? sizes.at(type) : 0;
-}
-
-std::uint64_t elements_ahead(const PointerArgument& pointer) {
-    const std::uint64_t size = element_size(pointer.type);
-    return size != 0 ? bytes_ahead(pointer) / size : 0;
-}
-
-struct Offence {
-    const char* cause;
-    bool (*is_shown_by)(const PointerArgument&, const Fault&);
-};
-
-constexpr std::array<Offence, 4> offences{{
-    {"use-after-free",
-     [](const PointerArgument& one, const Fault&) { return one.allocation && one.allocation->is_freed; }},
-    {"host-pointer",
-     [](const PointerArgument& one, const Fault& fault) { return one.is_pageable && !fault.pageable_is_legal; }},
-    {"wrong-device",
-     [](const PointerArgument& one, const Fault&) { return one.allocation && one.allocation->is_out_of_reach; }},
-    {"index-overflow", [](const PointerArgument& one, const Fault&) { return elements_ahead(one) > past_int32; }},
-}};
-
-std::string place_or_unknown(const std::optional<Frame>& place) { return place_of(Site{.user = place}); }
-
-std::span<const PointerArgument> pointers_of(const Culprit& culprit) {
-    if (culprit.likeliest() == nullptr || culprit.is_copy()) return {};
-    return culprit.likeliest()->launch->pointers;
-}
-
-// CUDA does not tell the address of an illegal access, so none of these is more than likely.
-std::optional<Finding> analyze_pointers(const Evidence& evidence, const Culprit& all) {
-    for (const Offence& offence : offences) {
-        const auto offends = [&](const PointerArgument& one) { return offence.is_shown_by(one, *evidence.fault); };
-        const auto has_offender = [&](const Candidate& one) {
-            // A copy may be given host memory, another GPU's, or any amount.
-            const bool can_offend = !is_copy(one.launch->kernel.mangled) || &offence == &offences.front();
-            return can_offend && std::ranges::any_of(one.launch->pointers, offends);
-        };
-        const auto first = std::ranges::find_if(all.candidates(), has_offender);
-        const bool is_overflow = &offence == &offences.back();
-        // Size alone is no offence, so it does not pick one kernel from several.
-        if (first == all.candidates().end() || (is_overflow && all.exact() == nullptr)) continue;
-        Culprit culprit = all;
-        culprit.prefer([&](const Candidate& one) { return one.launch == first->launch; });
-        const PointerArgument& pointer = *std::ranges::find_if(first->launch->pointers, offends);
-        Draft draft = culprit.draft(offence.cause, Confidence::likely);
-        name_pointer(draft, pointer);
-        draft.set("device", first->launch->device).set("kernel", "`" + first->launch->kernel.name + "`");
-        if (is_overflow) draft.fact("elements", elements_ahead(pointer));
-        if (pointer.allocation && pointer.allocation->is_out_of_reach)
-            draft.fact("owner_device", pointer.allocation->device);
-        draft.summary("summary_kernel").evidence("pointer_is").evidence("no_fault_address");
-        draft.fix(evidence.process.pytorch_version.empty() ? "fix_cuda" : "fix_pytorch");
-        return culprit.finish(draft);
-    }
-    return std::nullopt;
+// Null if the pointer would tell the reader nothing.
+const char* row_for(const PointerArgument& pointer, const Launch& launch) {
+    // What lies in a library's structs, or has no type, means something only to whoever wrote the kernel.
+    const bool is_plain = pointer.route == PointerArgument::Route::parameter &&
+                          (!pointer.type.empty() || (pointer.allocation && !pointer.allocation->is_segment) || launch.product);
+    if (!is_plain && !is_users_kernel(launch)) return nullptr;
+    if (pointer.address == 0) return "row_null";
+    if (pointer.is_pageable) return pointer.route == PointerArgument::Route::word ? nullptr : "row_pageable";
+    if (!pointer.allocation) return "row_unknown";
+    const bool is_large = bytes_ahead(pointer) > past_int32;
+    // A segment's end is not its tensor's, and the line that made it may have wanted another tensor.
+    if (pointer.allocation->is_segment) return is_large ? "row_large_segment" : nullptr;
+    if (is_large) return "row_large";
+    return element_size(pointer) > 1 ? "row_elements" : "row_live";
 }
 
 // Adds what the pointers show when they prove nothing.
-void describe_innocent_pointers(Draft& draft, const Evidence& evidence, const Culprit& culprit) {
+void describe_innocent_pointers(Draft& draft, const Evidence& evidence, const Launch& launch) {
+    constexpr std::size_t most_rows = 8;
     std::vector<std::string> rows;
-    for (const PointerArgument& pointer : pointers_of(culprit)) {
+    for (const PointerArgument& pointer : launch.pointers) {
+        const char* row = row_for(pointer, launch);
+        if (row == nullptr) continue;
         Draft words(draft.finding().cause, draft.finding().confidence);
         name_pointer(words, pointer).set("ahead", bytes_ahead(pointer));
-        const char* kind = pointer.allocation ? "row_live" : "row_unknown";
-        if (pointer.is_pageable) kind = "row_pageable";
-        const bool is_large = bytes_ahead(pointer) > past_int32;
-        const bool is_in_segment = pointer.allocation && pointer.allocation->is_segment;
-        // A segment's end is not its tensor's, and the line that made it may have wanted another tensor.
-        if (is_in_segment && !is_large) continue;
-        if (is_large) kind = is_in_segment ? "row_large_segment" : "row_large";
-        if (pointer.address == 0) {
-            kind = "row_null";
-            draft.fact("null_argument", pointer.name);
-        }
-        rows.push_back(words.sentence(kind));
+        words.set("elements", counted(static_cast<std::int64_t>(elements_ahead(pointer)), "element"));
+        // The rows that show something amiss come first, so that they are not the ones left out.
+        const bool is_amiss = rows.size() >= most_rows && !pointer.allocation;
+        rows.insert(is_amiss ? rows.begin() : rows.end(), words.sentence(row));
+        if (pointer.address == 0) draft.fact("null_argument", pointer.name);
+    }
+    if (rows.size() > most_rows) {
+        draft.set("more", rows.size() - most_rows).fact("pointers", rows);
+        rows.resize(most_rows);
+        rows.push_back(draft.sentence("row_more"));
     }
     if (!rows.empty()) draft.finding().evidence.push_back(join(rows, "\n"));
     if (draft.finding().facts.contains("null_argument")) draft.fix("fix_null");
     if (!rows.empty() && !evidence.fault->has_all_allocations) draft.evidence("lapse.allocations_lost");
-    const bool may_cache_memory = !evidence.process.pytorch_version.empty() || !evidence.process.python_version.empty();
-    if (may_cache_memory) draft.evidence("cached_frees");
 }
 
-void describe_alignment(Draft& draft, const Culprit& culprit) {
-    for (const PointerArgument& pointer : pointers_of(culprit)) {
-        const std::uint64_t size = element_size(pointer.type);
+// So that silence about a pointer is not taken for a clean bill.
+void say_what_was_unread(Draft& draft, const Culprit& culprit) {
+    for (const Candidate& candidate : culprit.candidates()) {
+        const Launch& launch = *candidate.launch;
+        if (launch.graph && !launch.graph->has_all_nodes && is_users_kernel({.site = launch.site})) {
+            draft.evidence("unread_graph");
+            return;
+        }
+    }
+    const Launch* launch = culprit.likeliest_launch();
+    if (launch == nullptr || !is_users_kernel(*launch)) return;
+    if (launch->has_unknown_parameters) draft.evidence("unread_parameters");
+    if (!launch->unread.empty()) draft.fact("unread_arguments", launch->unread).evidence("unread_arguments");
+}
+
+void describe_illegal_address(Draft& draft, const Evidence& evidence, const Culprit& culprit) {
+    const Launch* launch = culprit.is_copy() ? nullptr : culprit.likeliest_launch();
+    if (launch != nullptr && describe_product(draft, *launch)) return;
+    if (launch != nullptr) describe_innocent_pointers(draft, evidence, *launch);
+    if (launch != nullptr && is_users_kernel(*launch)) suggest_sizes(draft, *launch);
+    say_what_was_unread(draft, culprit);
+    const bool may_cache_memory = !evidence.process.pytorch_version.empty() || !evidence.process.python_version.empty();
+    if (may_cache_memory) draft.evidence("cached_frees");
+    draft.summary().fix(culprit.is_copy() && culprit.exact() != nullptr ? "fix_copy" : "fix");
+}
+
+void describe_alignment(Draft& draft, const Launch& launch) {
+    for (const PointerArgument& pointer : launch.pointers) {
+        // A struct is aligned as its members are, whatever its size.
+        const std::uint64_t size = element_size({.type = pointer.type});
         if (size == 0 || pointer.address % size == 0) continue;
         name_pointer(draft, pointer).fact("alignment", size).set("excess", pointer.address % size);
         draft.evidence("pointer_is").fix("fix_pointer");
         return;
     }
+    constexpr std::uint64_t widest = 16;
+    const auto odd = std::ranges::find_if(launch.pointers, [](const PointerArgument& one) {
+        return one.allocation && one.address % widest != 0;
+    });
+    if (odd != launch.pointers.end() && is_users_kernel(launch))
+        name_pointer(draft, *odd).set("excess", odd->address % widest).evidence("maybe_wider");
 }
 
 }  // namespace
-
-std::uint64_t bytes_ahead(const PointerArgument& pointer) {
-    return pointer.allocation ? pointer.allocation->address + pointer.allocation->size - pointer.address : 0;
-}
-
-Draft& name_pointer(Draft& draft, const PointerArgument& pointer) {
-    draft.fact("argument", pointer.name).fact("address", fmt::format("{:#x}", pointer.address));
-    draft.set("pointer", pointer.type.empty() ? pointer.name : fmt::format("{} ({})", pointer.name, pointer.type));
-    if (!pointer.allocation) return draft;
-    const Allocation& allocation = *pointer.allocation;
-    draft.fact("allocated_at", place_or_unknown(allocation.made_at)).fact("allocation_bytes", allocation.size);
-    draft.set("size", byte_size(allocation.size)).set("owner", allocation.device);
-    if (allocation.is_freed) draft.fact("freed_at", place_or_unknown(allocation.freed_at));
-    return draft;
-}
 
 Finding analyze_kernel_fault(const Evidence& evidence) {
     const std::string named = cause_of_status(evidence.fault->status);
@@ -154,9 +111,13 @@ Finding analyze_kernel_fault(const Evidence& evidence) {
         if (auto finding = analyze_pointers(evidence, culprit)) return std::move(*finding);
     }
     Draft draft = culprit.draft(named != "unknown" ? named : "kernel-failure", Confidence::certain);
-    if (is_illegal_address) describe_innocent_pointers(draft, evidence, culprit);
-    if (named == "misaligned-address") describe_alignment(draft, culprit);
-    draft.summary().fix(is_illegal_address && culprit.is_copy() && culprit.exact() != nullptr ? "fix_copy" : "fix");
+    if (is_illegal_address) {
+        describe_illegal_address(draft, evidence, culprit);
+    } else {
+        const Launch* launch = culprit.is_copy() ? nullptr : culprit.likeliest_launch();
+        if (named == "misaligned-address" && launch != nullptr) describe_alignment(draft, *launch);
+        draft.summary().fix();
+    }
     return culprit.finish(draft);
 }
 

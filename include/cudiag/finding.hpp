@@ -20,6 +20,7 @@ struct Origin {
     int pid = 0;
     std::optional<std::int64_t> batch, sample;
     std::string when;  // these in words, and what passed before
+    std::string launch;  // in words: which one from this place, its grid and block, and its numbers
 };
 
 struct Consequence {

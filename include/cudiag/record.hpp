@@ -14,6 +14,7 @@
 #include "cudiag/record_job.hpp"
 #include "cudiag/record_lapses.hpp"
 #include "cudiag/record_memory.hpp"
+#include "cudiag/record_parameters.hpp"
 #include "cudiag/record_sections.hpp"
 
 namespace cudiag::record {
@@ -69,11 +70,21 @@ struct Graph {
     Ref kernels;             // distinct CapturedKernels; a copy goes by the name of its function
     std::uint32_t left_out;  // nodes beyond what `kernels` can hold, or that cannot be looked into
     std::uint32_t is_built;  // node by node
+    Ref nodes;               // Refs to KernelNodes
+    std::uint32_t has_all_nodes;
 };
 
 struct LaunchShape {
     std::array<std::uint32_t, 3> grid, block;
     std::uint32_t shared_bytes;
+};
+
+// A kernel of a graph, as it was when the graph was instantiated.
+struct KernelNode {
+    Ref kernel;
+    Ref sizes, bytes;  // as in Parameters
+    Site site;         // none if it is not known which of the kernel's places made this node
+    LaunchShape shape;
 };
 
 enum class LaunchState : std::uint8_t {
@@ -232,6 +243,7 @@ struct Record {
     std::array<Stream, 1024> streams;
     std::array<Launch, 16384> launches;            // launch N is in slot N % size
     std::array<LaunchArguments, 16384> arguments;  // of the launch in the same slot
+    std::array<Parameters, 1024> parameters;       // of launch N in slot N % size
     Memory memory;
     Job job;
     std::array<Note, 6> notes;  // by Topic
@@ -259,6 +271,7 @@ constexpr auto sections = std::to_array<Section>({
     section_of<decltype(Record::streams)>(Part::streams, offsetof(Record, streams)),
     section_of<decltype(Record::launches)>(Part::launches, offsetof(Record, launches)),
     section_of<decltype(Record::arguments)>(Part::arguments, offsetof(Record, arguments)),
+    section_of<decltype(Record::parameters)>(Part::parameters, offsetof(Record, parameters)),
     {Part::memory, offsetof(Record, memory), offsetof(Memory, live), 1},
     section_of<decltype(Memory::live)>(Part::live_memory, offsetof(Record, memory.live)),
     section_of<decltype(Memory::freed)>(Part::freed_memory, offsetof(Record, memory.freed)),

@@ -24,6 +24,7 @@ enum class Part : std::uint32_t {
     collectives,
     arena,
     notes,
+    parameters,
 };
 
 struct Section {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <span>
 #include <string_view>
 
@@ -52,5 +53,42 @@ private:
 };
 
 constexpr bool is_pointer_type(std::string_view type) { return type.ends_with('*') || type.ends_with("* restrict"); }
+
+// Numba's names list Python's arguments, each of which becomes any number of parameters.
+inline bool lists_parameters(std::string_view signature) {
+    if (signature.find("[abi:v") != std::string_view::npos || !signature.ends_with(')')) return false;
+    return signature.ends_with("()") || !TrailingList(signature).items().empty();
+}
+
+struct ScalarType {
+    enum class Kind : std::uint8_t { integer, natural, real, boolean };
+
+    std::string_view name;
+    std::uint16_t size;
+    Kind kind;
+};
+
+// Null unless the language itself defines the type.
+inline const ScalarType* scalar_type(std::string_view name) {
+    using enum ScalarType::Kind;
+    static constexpr auto types = std::to_array<ScalarType>({
+        {"bool", 1, boolean},
+        {"char", 1, integer},
+        {"signed char", 1, integer},
+        {"unsigned char", 1, natural},
+        {"short", 2, integer},
+        {"unsigned short", 2, natural},
+        {"int", 4, integer},
+        {"unsigned int", 4, natural},
+        {"long", 8, integer},
+        {"unsigned long", 8, natural},
+        {"long long", 8, integer},
+        {"unsigned long long", 8, natural},
+        {"float", 4, real},
+        {"double", 8, real},
+    });
+    const auto* found = std::ranges::find(types, name, &ScalarType::name);
+    return found != types.end() ? found : nullptr;
+}
 
 }  // namespace cudiag

@@ -41,6 +41,7 @@ void visit_members(auto& visit, Is<Frame> auto& frame, SourceLine source = Sourc
     visit("line", frame.line, frame.line > 0 && !frame.file.empty());
     visit("function", frame.function);
     visit("binary", frame.binary);
+    visit("offset", frame.offset);
     if (source == SourceLine::left_out) return;
     visit("source", frame.source);
     visit("column", frame.column);
@@ -93,6 +94,8 @@ void visit_members(auto& visit, Is<Origin> auto& origin) {
     visit("batch", origin.batch);
     visit("sample", origin.sample);
     visit("when", origin.when);
+    visit("launch", origin.launch);
+    visit("callers", origin.site.callers);
 }
 
 void visit_members(auto& visit, Is<NamedBytes> auto& holder) {

@@ -130,6 +130,10 @@ void add_place_in_model(Lines& lines, const Site& site) {
         lines.add_labelled("module", fmt::format("{} ({} in {})", layer.path, layer.type, layer.outermost_type));
 }
 
+void add_callers(Lines& lines, const Site& site) {
+    for (const Frame& caller : site.callers) lines.add_labelled("from", render_frame(caller));
+}
+
 void add_kernel(Lines& lines, const Finding& finding) {
     const Origin& origin = finding.origin;
     std::string kernel = origin.site.operation.empty() ? origin.kernel : origin.site.operation + ": " + origin.kernel;
@@ -198,6 +202,7 @@ std::string render_binary(const ListedBinary& binary) {
 std::string render_place(const std::optional<Frame>& frame) { return frame ? place_of(*frame) : ""; }
 
 std::string render_frame(const Frame& frame) {
+    if (!frame.function.empty() && !frame.offset.empty()) return place_of(frame) + "+" + frame.offset;
     return place_of(frame) + (frame.file.empty() || frame.function.empty() ? "" : " in " + frame.function);
 }
 
@@ -248,12 +253,14 @@ std::string render_finding(const Finding& finding, Colour colour) {
     Lines lines(line_number(finding.origin.site.user).size(), colour);
     lines.add_headline(fmt::format("cudiag: error[{}]:", finding.cause), finding.summary + doubt);
     add_origin(lines, finding.origin);
+    add_callers(lines, finding.origin.site);
     add_place_in_model(lines, finding.origin.site);
     if (finding.origin.kernel.empty()) {
         add_suspects(lines, finding.suspects);
     } else {
         add_kernel(lines, finding);
     }
+    lines.add_labelled("launch", finding.origin.launch);
     lines.add_labelled("when", finding.origin.when);
     for (const std::string& evidence : finding.evidence) lines.add_labelled("evidence", evidence);
     add_consequences(lines, finding);

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "arguments/parameters.hpp"
 #include "arguments/signature.hpp"
 #include "record/writer.hpp"
 
@@ -61,6 +62,7 @@ std::uint16_t plan_pointers(const char* mangled_name) {
         kept.pointers[count++] = read_as<Word>(arguments[std::countr_zero(left)]);
     if (product != nullptr) {
         for (const std::uint8_t position : product->operands) kept.pointers[count++] = library->argument(position);
+        keep_product(launch, number, *library);
     }
     kept.pointer_count = count;
     kept.message = message.empty() ? 0 : history_arena().text(message);

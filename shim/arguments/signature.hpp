@@ -16,6 +16,7 @@ public:
     ~Signature() { std::free(text_); }
 
     std::span<const std::string_view> parameters() const { return list_.items(); }
+    bool lists_parameters() const { return text_ != nullptr && cudiag::lists_parameters(text_); }
 
 private:
     static char* demangled(std::string_view mangled) {

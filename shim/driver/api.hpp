@@ -40,6 +40,8 @@ namespace cudiag::shim {
     X(or_stand_in, release_primary, cuDevicePrimaryCtxRelease_v2, int)                               \
     X(or_stand_in, address_range, cuMemGetAddressRange_v2, Word*, std::size_t*, Word)                \
     X(or_stand_in, pointer_attribute, cuPointerGetAttribute, void*, int, Word)                       \
+    X(or_stand_in, function_parameter, cuFuncGetParamInfo, Word, std::size_t, std::size_t*, std::size_t*) \
+    X(or_stand_in, kernel_parameter, cuKernelGetParamInfo, Word, std::size_t, std::size_t*, std::size_t*) \
     X(or_stand_in, graph_nodes, cuGraphGetNodes, Word, Word*, std::size_t*)                          \
     X(or_stand_in, node_type, cuGraphNodeGetType, Word, int*)                                        \
     X(or_stand_in, child_graph, cuGraphChildGraphNodeGetGraph, Word, Word*)                          \

@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::size_t longest_probe = 64;
 
-std::array<HandleInfo, 96 << 10> table;  // one framework may register over 20,000 kernels
+std::array<HandleInfo, 84 << 10> table;  // one framework may register over 20,000 kernels
 
 // Neighbouring handles get neighbouring slots, so registering a library's kernels touches few pages.
 HandleInfo& slot(Word handle, std::size_t step) {

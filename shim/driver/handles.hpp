@@ -17,6 +17,7 @@ struct HandleInfo {
     union {
         Word stream;   // of a cuBLAS or cuDNN handle
         Word context;  // of a stream
+        Word parameters;  // of a kernel: the record's generation, above the Ref of their sizes
     };
     Word recorded;  // the record's generation, above the Ref of its name or of what a graph holds
     std::uint32_t scan_plan;

@@ -22,4 +22,8 @@ inline bool is_gate_kernel(std::string_view name) {
     return contains(name, "DelayKernel") || contains(name, "delay_kernel") || contains(name, "block_stream");
 }
 
+constexpr bool is_pytorchs_kernel(const char* mangled) {
+    return std::string_view(mangled, std::find(mangled, mangled + 6, '\0')) == "_ZN2at";
+}
+
 }  // namespace cudiag::shim

@@ -45,13 +45,14 @@ void release(Capture& capture) {
 
 }  // namespace
 
-[[gnu::noinline]] void add_to_capture(Word id, Ref kernel, WaitsFor waits_for) {
+record::Site add_to_capture(Word id, Ref kernel, WaitsFor waits_for) {
     const record::CapturedKernel added{kernel, current_site(history_arena())};
     const std::lock_guard guard(lock);
     Capture* capture = find_capture(&Capture::id, id);
-    if (capture == nullptr) return;
+    if (capture == nullptr) return added.site;
     capture->waits_for = std::max(capture->waits_for, waits_for);
     if (!add_distinct(capture->kernels, capture->count, added)) ++capture->left_out;
+    return added.site;
 }
 
 void on_begin_capture(Call& call) {

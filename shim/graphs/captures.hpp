@@ -6,7 +6,8 @@
 
 namespace cudiag::shim {
 
-void add_to_capture(Word capture, record::Ref kernel, WaitsFor waits_for);
+// Returns where the program is.
+record::Site add_to_capture(Word capture, record::Ref kernel, WaitsFor waits_for);
 
 void on_begin_capture(Call& call);
 void on_end_capture(Call& call);

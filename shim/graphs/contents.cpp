@@ -8,6 +8,7 @@
 #include "driver/api.hpp"
 #include "driver/error_text.hpp"
 #include "driver/kernels.hpp"
+#include "graphs/nodes.hpp"
 #include "memory/allocations.hpp"
 #include "record/writer.hpp"
 #include "stacks/site.hpp"
@@ -46,15 +47,25 @@ HandleInfo& add(Word graph, Addition addition) {
 }
 
 // The first version of these parameters ends before `kern`, and always has a function.
-HandleInfo* kernel_in(const CUDA_KERNEL_NODE_PARAMS& node) {
-    return find_kernel(node.func != nullptr ? word_of(node.func) : word_of(node.kern), Library::driver);
+Word handle_in(const CUDA_KERNEL_NODE_PARAMS& node) {
+    return node.func != nullptr ? word_of(node.func) : word_of(node.kern);
+}
+
+HandleInfo* kernel_in(const CUDA_KERNEL_NODE_PARAMS& node) { return find_kernel(handle_in(node), Library::driver); }
+
+KernelCall call_in(HandleInfo& kernel, const CUDA_KERNEL_NODE_PARAMS& node) {
+    return {kernel,
+            handle_in(node),
+            {{node.gridDimX, node.gridDimY, node.gridDimZ},
+             {node.blockDimX, node.blockDimY, node.blockDimZ},
+             node.sharedMemBytes},
+            node.kernelParams};
 }
 
 // Null for a node that is no kernel, copy or fill, or whose kernel has no known name.
-HandleInfo* work_of(const DriverApi& driver, Word node, int type) {
+HandleInfo* work_of(const DriverApi& driver, Word node, int type, CUDA_KERNEL_NODE_PARAMS& parameters) {
     if (type == CU_GRAPH_NODE_TYPE_MEMCPY) return kernel_named("cuMemcpy");
     if (type == CU_GRAPH_NODE_TYPE_MEMSET) return kernel_named("cuMemset");
-    CUDA_KERNEL_NODE_PARAMS parameters{};
     return type == CU_GRAPH_NODE_TYPE_KERNEL && driver.kernel_node(node, &parameters) == 0 ? kernel_in(parameters)
                                                                                            : nullptr;
 }
@@ -63,8 +74,8 @@ class Contents : Pinned {
 public:
     Contents() = default;
 
-    // As they are in a graph that has been instantiated.
-    explicit Contents(HandleInfo& executable) : waits_for_(load(executable.waits_for)) {
+    // As they are in a graph that has been instantiated, less the arguments, which a change to any node may outdate.
+    explicit Contents(HandleInfo& executable) : has_all_nodes_(false), waits_for_(load(executable.waits_for)) {
         const Ref ref = recorded(executable);
         graph_ = ref != 0 ? *arena_.at<record::Graph>(ref) : record::Graph{.left_out = 1};
         for (const CapturedKernel& kernel : arena_.list<CapturedKernel>(graph_.kernels)) kernels_[count_++] = kernel;
@@ -76,6 +87,7 @@ public:
         const DriverApi* driver = driver_api();
         const bool is_read = driver != nullptr && add_nodes(*driver, graph, 0);
         if (!is_read && (count_ == 0 || graph_.capture.native == 0)) ++graph_.left_out;
+        has_all_nodes_ = has_all_nodes_ && is_read;
         discard_driver_log();
     }
 
@@ -101,6 +113,8 @@ public:
         }
         graph_.left_out = std::min(graph_.left_out, 1U);  // so that updates which change nothing store nothing
         graph_.kernels = arena_.values(std::span(kernels_).first(count_));
+        graph_.nodes = arena_.values(std::span(nodes_).first(node_count_));
+        graph_.has_all_nodes = has_all_nodes_ && (graph_.nodes != 0 || node_count_ == 0) ? 1 : 0;
         set_recorded(executable, arena_.value(graph_));
         store(executable.waits_for, waits_for_);
     }
@@ -110,6 +124,16 @@ private:
 
     void add_kernel(const CapturedKernel& added) {
         if (!add_distinct(kernels_, count_, added)) ++graph_.left_out;
+    }
+
+    void add_work_of(const DriverApi& driver, Word node, int type) {
+        CUDA_KERNEL_NODE_PARAMS parameters{};
+        HandleInfo* work = work_of(driver, node, type, parameters);
+        add_work(work);
+        if (type != CU_GRAPH_NODE_TYPE_KERNEL) return;
+        const Ref kept = work != nullptr && node_count_ < nodes_.size() ? record_node(call_in(*work, parameters)) : 0;
+        if (kept != 0) nodes_[node_count_++] = kept;
+        has_all_nodes_ = has_all_nodes_ && kept != 0;
     }
 
     // NOLINTBEGIN(misc-no-recursion): graphs hold graphs
@@ -148,7 +172,7 @@ private:
         switch (type) {
             case CU_GRAPH_NODE_TYPE_KERNEL:
             case CU_GRAPH_NODE_TYPE_MEMCPY:
-            case CU_GRAPH_NODE_TYPE_MEMSET: add_work(work_of(driver, node, type)); return true;
+            case CU_GRAPH_NODE_TYPE_MEMSET: add_work_of(driver, node, type); return true;
             case CU_GRAPH_NODE_TYPE_GRAPH:
                 return driver.child_graph(node, &inner) == 0 && add_nodes(driver, inner, depth + 1);
             case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
@@ -166,6 +190,9 @@ private:
     record::Graph graph_{};
     std::array<CapturedKernel, most_graph_kernels> kernels_{};
     std::size_t count_ = 0;
+    std::array<Ref, most_graph_kernels> nodes_{};
+    std::size_t node_count_ = 0;
+    bool has_all_nodes_ = true;
     WaitsFor waits_for_ = WaitsFor::nothing;
 };
 
@@ -219,10 +246,13 @@ void on_add_node(Call& call) {
     const DriverApi* driver = call.forward() ? driver_api() : nullptr;
     int type = 0;
     if (driver == nullptr || driver->node_type(*call.argument<Word*>(0), &type) != 0) return;
-    HandleInfo* work = work_of(*driver, *call.argument<Word*>(0), type);
+    CUDA_KERNEL_NODE_PARAMS parameters{};
+    HandleInfo* work = work_of(*driver, *call.argument<Word*>(0), type, parameters);
     if (work == nullptr) return;
     const Arena arena = history_arena();
-    add(call.argument(1), {.kernels = arena.value(CapturedKernel{record_name(*work), current_site(arena)})});
+    const record::Site site = current_site(arena);
+    add(call.argument(1), {.kernels = arena.value(CapturedKernel{record_name(*work), site})});
+    if (type == CU_GRAPH_NODE_TYPE_KERNEL) remember_place(call_in(*work, parameters), site);
 }
 
 void on_add_child_graph(Call& call) {

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "arguments/matrix_layouts.hpp"
 #include "base/text.hpp"
 #include "devices/contexts.hpp"
 #include "devices/devices.hpp"
@@ -52,6 +53,9 @@ constexpr auto handlers = std::to_array<HandlerRow>({
     {on_configured_launch, "cudaLaunchKernelExC"},
     {on_graph_launch, "cuGraphLaunch", "cudaGraphLaunch"},
     {on_lt_matmul, "cublasLtMatmul"},
+    {on_make_matrix_layout, "cublasLtMatrixLayoutCreate", "cublasLtMatrixLayoutInit"},
+    {on_set_matrix_layout, "cublasLtMatrixLayoutSetAttribute"},
+    {on_destroy_matrix_layout, "cublasLtMatrixLayoutDestroy"},
     {on_create_library_handle, "cublasCreate", "cudnnCreate"},
     {on_set_library_stream, "cublasSetStream", "cudnnSetStream"},
     {on_cudnn_last_error, "cudnnGetLastErrorString"},

@@ -4,15 +4,19 @@
 #include <mutex>
 #include <optional>
 
+#include "arguments/parameters.hpp"
 #include "arguments/pointers.hpp"
 #include "base/settings.hpp"
 #include "calls/nccl.hpp"
 #include "cpython/stack.hpp"
 #include "driver/api.hpp"
 #include "driver/error_text.hpp"
+#include "driver/parameters.hpp"
 #include "frameworks/autograd.hpp"
+#include "frameworks/names.hpp"
 #include "frameworks/pytorch_kernels.hpp"
 #include "graphs/captures.hpp"
+#include "graphs/nodes.hpp"
 #include "launches/localizer.hpp"
 #include "launches/request.hpp"
 #include "record/launch_numbers.hpp"
@@ -90,14 +94,18 @@ public:
             return;
         }
         const std::uint16_t kept = is_kernel ? pointers() : request_.ends;
-        if (kept != 0 || (is_kernel && library_call != nullptr))
+        const bool has_parameters = is_kernel && has_parameters_to_keep();
+        // Their pointers are held against the allocations as they are now, which keep_arguments() notes.
+        if (kept != 0 || has_parameters || request_.kind == record::Work::graph || (is_kernel && library_call != nullptr))
             keep_arguments(*entry_, number_, kept, request_.arguments, {});
+        if (has_parameters)
+            keep_parameters(*entry_, number_, parameter_sizes(*request_.work, driver_handle()), request_.arguments);
         make_way(nullptr);
     }
 
     void after_call() {
         if (capture_ != 0) {
-            if (call_.status() == 0) add_to_capture(capture_, name_, waits_for());
+            if (call_.status() == 0) note_captured_work();
             return;
         }
         if (call_.status() == 0 && fault_ == 0) {
@@ -125,6 +133,20 @@ private:
     bool is_in_history() const { return load(entry_->number) == number_; }
 
     std::uint16_t pointers() const { return request_.work != nullptr ? load(request_.work->pointer_plan) : 0; }
+
+    Word driver_handle() const { return call_.library() == Library::driver ? request_.kernel : 0; }
+
+    // PyTorch and the libraries check their own kernels' pointers, and their users cannot change the numbers.
+    bool has_parameters_to_keep() const {
+        const char* name = request_.work != nullptr && library_call == nullptr ? load(request_.work->name) : nullptr;
+        return name != nullptr && !is_pytorchs_kernel(name) && !is_inside_nccl();
+    }
+
+    [[gnu::noinline]] void note_captured_work() const {
+        const record::Site site = add_to_capture(capture_, name_, waits_for());
+        if (request_.kind == record::Work::kernel && request_.work != nullptr && driver_handle() != 0)
+            remember_place({*request_.work, driver_handle(), request_.shape, request_.arguments}, site);
+    }
 
     WaitsFor waits_for() const {
         if (is_inside_nccl()) return WaitsFor::peers;

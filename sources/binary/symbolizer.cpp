@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <ranges>
@@ -76,9 +77,25 @@ public:
     const std::vector<Frame>& frames_at(std::uint64_t address) {
         std::vector<Frame>& frames = known_[address];
         if (frames.empty() && module_ != nullptr) frames = frames_from_dwarf(address);
-        if (frames.empty()) frames.push_back({.binary = path_});
+        if (frames.empty()) frames.push_back({.binary = path_, .offset = fmt::format("{:#x}", address)});
         if (frames.back().function.empty()) frames.back().function = symbol_at(address);
         return frames;
+    }
+
+    std::vector<DeclaredParameter> parameters_at(std::uint64_t address, std::size_t frame) {
+        Dwarf_Addr bias = 0;
+        std::vector<Dwarf_Die> functions;
+        if (Dwarf_Die* unit = module_ != nullptr ? unit_at(address, bias) : nullptr)
+            collect_functions(unit, address - bias, functions);
+        if (frame >= functions.size()) return {};
+        return parameters_of(&functions[functions.size() - 1 - frame]);
+    }
+
+    std::string variable_at(std::uint64_t address) {
+        GElf_Off offset = 0;
+        GElf_Sym symbol;
+        const char* name = dwfl_module_addrinfo(module_, address, &offset, &symbol, nullptr, nullptr, nullptr);
+        return name != nullptr && GELF_ST_TYPE(symbol.st_info) == STT_OBJECT && offset < symbol.st_size ? name : "";
     }
 
 private:
@@ -146,10 +163,23 @@ Symbolizer::Symbolizer() {
 
 Symbolizer::~Symbolizer() = default;
 
-const std::vector<Frame>& Symbolizer::frames_at(const std::string& binary, std::uint64_t address) {
+Symbolizer::Binary& Symbolizer::open(const std::string& binary) {
     std::unique_ptr<Binary>& opened = binaries_[binary];
     if (opened == nullptr) opened = std::make_unique<Binary>(binary);
-    return opened->frames_at(address);
+    return *opened;
+}
+
+const std::vector<Frame>& Symbolizer::frames_at(const std::string& binary, std::uint64_t address) {
+    return open(binary).frames_at(address);
+}
+
+std::vector<DeclaredParameter> Symbolizer::parameters_at(const std::string& binary, std::uint64_t address,
+                                                         std::size_t frame) {
+    return open(binary).parameters_at(address, frame);
+}
+
+std::string Symbolizer::variable_at(const std::string& binary, std::uint64_t address) {
+    return open(binary).variable_at(address);
 }
 
 }  // namespace cudiag

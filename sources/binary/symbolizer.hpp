@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "cudiag/evidence/site.hpp"
+#include "sources/binary/declared_types.hpp"
 
 namespace cudiag {
 
@@ -17,8 +18,16 @@ public:
     // `address` is relative to where the file was loaded. Inlined calls give several frames, innermost first.
     const std::vector<Frame>& frames_at(const std::string& binary, std::uint64_t address);
 
+    // Those of the function that is number `frame` of frames_at(). None without debug information.
+    std::vector<DeclaredParameter> parameters_at(const std::string& binary, std::uint64_t address, std::size_t frame);
+
+    // The symbol of the variable that holds the address; empty if none is known to.
+    std::string variable_at(const std::string& binary, std::uint64_t address);
+
 private:
     class Binary;
+    Binary& open(const std::string& binary);
+
     std::map<std::string, std::unique_ptr<Binary>> binaries_;
 };
 

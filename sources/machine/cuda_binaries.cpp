@@ -4,6 +4,7 @@
 
 #include "names/archs.hpp"
 #include "names/libraries.hpp"
+#include "sources/binary/constants.hpp"
 #include "sources/binary/gpu_images.hpp"
 #include "sources/binary/linkage.hpp"
 #include "sources/binary/versions.hpp"
@@ -66,6 +67,10 @@ public:
                 others.push_back(copies.front().path);
             }
         }
+        // NVIDIA's libraries and PyTorch's are judged by the shared runtime that comes with them.
+        const bool is_own = binary.code.owner == GpuCode::Owner::user || binary.code.owner == GpuCode::Owner::package;
+        if (binary.runtime.empty() && (binary.was_named || (is_own && !binary.groups.empty())))
+            binary.static_runtime = static_runtime_of(path);
         return others;
     }
 

@@ -69,7 +69,9 @@ public:
                 positions[key] = fault.suspects.size();
                 models.push_back(recorded.model);
                 fault.suspects.push_back(launch(recorded));
-                if (fault.suspects.size() <= most_examined) memory_.read_arguments(recorded, fault.suspects.back());
+                if (fault.suspects.size() > most_examined) continue;
+                memory_.read_arguments(recorded, fault.suspects.back());
+                if (view_.parameters_of(recorded) != nullptr) count_from_place(recorded, fault.suspects.back());
             } else {
                 suspects.is_complete = false;
             }
@@ -103,6 +105,27 @@ private:
         const std::string name = view_.text(ref);
         return kernel_from_symbol(is_copy(name) ? documented_name(name) : name);
     }
+
+    // One place can have several stacks, as in an unrolled loop, and the shim counts each stack in each thread.
+    void count_from_place(const record::Launch& recorded, Launch& launch) {
+        std::map<std::array<std::uint32_t, 3>, std::uint64_t> counts;
+        for (const record::Launch& earlier : history()) {
+            if (earlier.number > recorded.number || earlier.kernel != recorded.kernel) continue;
+            if (earlier.site.python != recorded.site.python || earlier.state == record::LaunchState::replaced) continue;
+            std::uint64_t& count = counts[{earlier.site.native, earlier.site.python, earlier.thread}];
+            const record::Parameters* kept = has_lost_history() ? view_.parameters_of(earlier) : nullptr;
+            count = std::max(count + 1, kept != nullptr ? kept->nth : 0);
+        }
+        launch.may_be_later = has_lost_history() || counts.size() > most_examined;
+        for (const auto& [key, count] : counts) {
+            const bool is_same = key[0] == recorded.site.native ||
+                                 (counts.size() <= most_examined &&
+                                  is_same_place(launch.site, sites_.site({key[0], key[1]}, launch.kernel.mangled)));
+            if (is_same) launch.nth += count;
+        }
+    }
+
+    bool has_lost_history() const { return view_.header().launch_count > view_.data().launches.size(); }
 
     // The failure and those beneath it, outermost first.
     std::vector<const record::Failure*> layers(const record::Failure& outer) const {

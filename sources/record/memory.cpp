@@ -6,6 +6,7 @@
 #include "names/statuses.hpp"
 #include "names/symbols.hpp"
 #include "names/transfers.hpp"
+#include "sources/record/arguments.hpp"
 #include "support/text/text.hpp"
 
 namespace cudiag {
@@ -79,20 +80,64 @@ PointerArgument MemoryMap::look_up(PointerArgument pointer, std::uint64_t events
         if (!is_freed || view_.data().memory.lost_count == 0) pointer.allocation = describe(**best, is_freed, device);
     }
     pointer.is_pageable = is_host && !pointer.allocation && view_.data().memory.lost_count == 0;
+    if (!pointer.allocation) sites_.name_variable(pointer);
     return pointer;
+}
+
+void MemoryMap::look_up_all(Launch& launch, std::uint64_t events) {
+    for (PointerArgument& pointer : launch.pointers) pointer = look_up(pointer, events, launch.device);
+    // Such a word is a number after all, unless something lies there.
+    std::erase_if(launch.pointers, [](const PointerArgument& one) {
+        return one.route == PointerArgument::Route::word && !one.allocation && !one.is_pageable;
+    });
+}
+
+// False if its parameters are not there.
+bool MemoryMap::read_parameters(const record::Launch& recorded, Launch& launch) {
+    const record::Parameters* kept = view_.parameters_of(recorded);
+    if (kept != nullptr && kept->product != 0) {
+        launch.product = {documented_name(view_.text(kept->product))};
+        std::memcpy(&launch.product->call, kept->bytes.data(), sizeof launch.product->call);
+    }
+    if (kept == nullptr || kept->sizes == 0) return false;
+    decode_parameters({view_.list<record::ParameterSize>(kept->sizes), {kept->bytes.data(), kept->bytes.size()},
+                       sites_.kernel_parameters(recorded.site, launch.kernel.mangled)},
+                      launch);
+    return true;
+}
+
+void MemoryMap::read_nodes(const record::Launch& recorded, std::uint64_t events, Graph& graph) {
+    const record::Graph contents = view_.value<record::Graph>(recorded.graph).value_or(record::Graph{});
+    graph.has_all_nodes = contents.has_all_nodes != 0;
+    for (const record::Ref ref : view_.list<record::Ref>(contents.nodes)) {
+        const auto kept = view_.value<record::KernelNode>(ref);
+        if (!kept) continue;
+        Launch node{.kernel = kernel_from_symbol(view_.text(kept->kernel)), .shape = kept->shape, .device = recorded.device};
+        node.site = sites_.site(kept->site, node.kernel.mangled);
+        decode_parameters({view_.list<record::ParameterSize>(kept->sizes), view_.text(kept->bytes),
+                           sites_.kernel_parameters(kept->site, node.kernel.mangled)},
+                          node);
+        look_up_all(node, events);
+        graph.nodes.push_back(std::move(node));
+    }
 }
 
 void MemoryMap::read_arguments(const record::Launch& recorded, Launch& launch) {
     const auto& all = view_.data().arguments;
     const auto kept = std::ranges::find(all, recorded.number, &record::LaunchArguments::launch);
+    launch.has_unknown_parameters = recorded.work == record::Work::kernel;
     if (kept == all.end()) return;
     launch.message = view_.text(kept->message);
-    std::vector<PointerArgument> pointers = parameters_of(launch.kernel, kept->parameters);
-    pointers.resize(std::min({pointers.size(), kept->pointers.size(), std::size_t{kept->pointer_count}}));
-    for (std::size_t index = 0; index < pointers.size(); ++index) {
-        pointers[index].address = kept->pointers[index];
-        launch.pointers.push_back(look_up(pointers[index], kept->memory_events, recorded.device));
+    if (launch.graph) read_nodes(recorded, kept->memory_events, *launch.graph);
+    if (read_parameters(recorded, launch)) {
+        launch.has_unknown_parameters = false;
+    } else {
+        launch.pointers = parameters_of(launch.kernel, kept->parameters);
+        launch.pointers.resize(std::min({launch.pointers.size(), kept->pointers.size(), std::size_t{kept->pointer_count}}));
+        for (std::size_t index = 0; index < launch.pointers.size(); ++index)
+            launch.pointers[index].address = kept->pointers[index];
     }
+    look_up_all(launch, kept->memory_events);
     const record::Failure* fault = view_.fault();
     const auto was_there_throughout = [&](const PointerArgument& then) {
         const auto now = look_up({.address = then.address}, fault->memory_events, recorded.device).allocation;

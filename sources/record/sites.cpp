@@ -4,6 +4,8 @@
 #include <limits>
 #include <ranges>
 
+#include "names/symbols.hpp"
+#include "sources/binary/constants.hpp"
 #include "sources/binary/gpu_images.hpp"
 #include "sources/binary/versions.hpp"
 #include "sources/stack/pytorch_frames.hpp"
@@ -104,7 +106,10 @@ Site RecordSites::site(record::Site recorded, const std::string& kernel, record:
     // The caller of backward() is known from its launch of the first gradient, and has since left that function.
     std::ranges::copy_if(python_stack(python_caller), std::back_inserter(site.python),
                          [](const Frame& frame) { return frame.function != "_make_grads"; });
-    site.user = find_user_frame(site, kernel.empty() ? kernel_of_stub(site.native) : kernel, own_);
+    const std::string launched = kernel.empty() ? kernel_of_stub(site.native) : kernel;
+    site.user = find_user_frame(site, launched, own_);
+    site.callers = find_callers(site, launched, own_);
+    for (Frame& caller : site.callers) present(caller);
     site.library = find_library_frame(site);
     if (site.user) present(*site.user);
     if (site.library) present(*site.library);
@@ -140,6 +145,39 @@ std::optional<Frame> RecordSites::owner_of_memory(record::Site recorded) {
     if (!caller || caller->file.empty()) return outer.user;
     present(*caller);
     return caller;
+}
+
+std::vector<DeclaredParameter> RecordSites::kernel_parameters(record::Site launch, const std::string& kernel) {
+    constexpr std::size_t deepest = 24;
+    const std::string wanted = base_name(demangle(kernel));
+    std::vector<DeclaredParameter> of_stub;
+    const auto stack = view_.list<std::uint64_t>(launch.native);
+    for (const std::uint64_t return_address : stack | std::views::take(deepest)) {
+        const Module* module = module_at(return_address - 1, launch.native);
+        if (module == nullptr || file_name(module->path) == "libcudiag.so") continue;
+        const std::uint64_t call = return_address - 1 - module->range.bias;
+        const std::vector<Frame>& frames = symbolizer_.frames_at(module->path, call);
+        for (std::size_t index = 0; index < frames.size(); ++index) {
+            const bool is_stub = !kernel_of_stub({frames[index]}).empty();
+            if (is_stub) of_stub = symbolizer_.parameters_at(module->path, call, index);
+            // Without the stub, it is a function of the user's that happens to have the kernel's name.
+            if (is_stub || of_stub.empty() || base_name(frames[index].function) != wanted) continue;
+            auto declared = symbolizer_.parameters_at(module->path, call, index);
+            const auto size = &DeclaredParameter::size;
+            if (std::ranges::equal(declared, of_stub, {}, size, size)) return declared;
+        }
+    }
+    for (DeclaredParameter& parameter : of_stub) parameter.name.clear();
+    return of_stub;
+}
+
+void RecordSites::name_variable(PointerArgument& pointer) {
+    const Module* module = module_at(pointer.address, UINT32_MAX);
+    if (module == nullptr) return;
+    const std::string symbol = symbolizer_.variable_at(module->path, pointer.address - module->range.bias);
+    const std::string name = demangle(symbol);
+    pointer.variable = contains(name, ")::") ? name.substr(name.rfind("::") + 2) : name;  // without its function
+    pointer.is_device_variable = !symbol.empty() && is_device_variable(module->path, symbol);
 }
 
 std::optional<GpuCode> RecordSites::code_at(std::uint64_t image) const {

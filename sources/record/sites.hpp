@@ -24,6 +24,13 @@ public:
 
     std::vector<Frame> python_stack(record::Ref ref) const;
 
+    // As the host's function of that name declares them, or else nvcc's stub. None if the stack has neither with its
+    // debug information.
+    std::vector<DeclaredParameter> kernel_parameters(record::Site launch, const std::string& kernel);
+
+    // Names the global or static variable that it points into, if there is one.
+    void name_variable(PointerArgument& pointer);
+
     // Nothing if the image was not part of a loaded file.
     std::optional<GpuCode> code_at(std::uint64_t image) const;
 

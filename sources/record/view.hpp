@@ -48,6 +48,12 @@ public:
     const std::vector<record::Launch>& launches() const { return launches_; }
     const record::Failure* fault() const { return has_fault_ ? &data().fault : nullptr; }
 
+    // Null unless they were kept, and no later launch's have taken their place.
+    const record::Parameters* parameters_of(const record::Launch& launch) const {
+        const record::Parameters& slot = data().parameters[launch.number % data().parameters.size()];
+        return slot.launch == launch.number ? &slot : nullptr;
+    }
+
     bool is_cut() const { return loaded_.is_cut; }
     // Damage is noticed as blobs are read, so ask last.
     bool is_damaged() const { return is_damaged_ || loaded_.is_damaged; }

@@ -53,8 +53,15 @@ bool is_generated_by_nvcc(const Frame& frame) {
 
 bool is_library_source(const std::string& file) {
     static const RE2 headers(
-        R"(^/usr/include/|/include/(.*/)?(c\+\+|crt|cccl|cub|thrust|cuda|ATen|c10|torch|pybind11)/|/cuda_runtime\w*\.h$)");
+        R"(^/usr/include/|/include/(.*/)?(c\+\+|crt|cccl|cub|thrust|cuda|ATen|c10|torch|pybind11)/|/cuda_runtime\w*\.h$)"
+        R"(|/(Kokkos\w*_\w+\.hpp|RAJA/.*\.hpp)$|/include/(cutlass|cute)/)");
     return RE2::PartialMatch(file, headers) || !package_folder(file).empty();
+}
+
+// Without debug information only the name tells.
+bool is_library_function(const Frame& frame) {
+    static const RE2 names("^(thrust|cub|Kokkos|RAJA|cutlass|cuda|std|__gnu_cxx)::|^_start$");
+    return frame.file.empty() && RE2::PartialMatch(frame.function, names);
 }
 
 bool is_runtime_function(const Frame& frame) {
@@ -69,7 +76,9 @@ std::vector<Frame> native_callers(const Site& site, const std::string& kernel) {
         std::find_if(std::make_reverse_iterator(end), site.native.rend(),
                      [](const Frame& frame) { return is_runtime_function(frame) || is_generated_by_nvcc(frame); });
     std::vector<Frame> callers(last_generated.base(), end);
-    std::erase_if(callers, [](const Frame& frame) { return is_system_binary(frame) || is_library_source(frame.file); });
+    std::erase_if(callers, [](const Frame& frame) {
+        return is_system_binary(frame) || is_library_source(frame.file) || is_library_function(frame);
+    });
     // nvcc also defines a host function with the kernel's own name, at the kernel's own line.
     const bool starts_in_kernel =
         !callers.empty() && !kernel.empty() && base_name(callers.front().function) == base_name(demangle(kernel));
@@ -186,6 +195,23 @@ std::optional<Frame> find_user_frame(const Site& site, const std::string& kernel
     };
     if (auto frame = first_of(site.python, is_application)) return frame;
     return native.empty() ? std::nullopt : std::optional(native.front());
+}
+
+std::vector<Frame> find_callers(const Site& site, const std::string& kernel, const OwnCode& own) {
+    // In a stripped program the first few are nvcc's stubs, which cannot be told from the rest.
+    constexpr std::size_t most_named = 3, most_stripped = 8;
+    if (!site.user || site.user->binary.empty()) return {};
+    std::vector<Frame> callers = native_callers(site, kernel);
+    if (!site.user->file.empty()) std::erase_if(callers, [](const Frame& frame) { return frame.file.empty(); });
+    // The user's own frame, and those of a function that calls itself.
+    const auto repeats = std::ranges::unique(callers, {}, [](const Frame& frame) { return place_of(frame); });
+    callers.erase(repeats.begin(), repeats.end());
+    if (!callers.empty()) callers.erase(callers.begin());
+    const std::optional<Frame> python = users_python_frame(site.python, own);
+    const bool is_stripped = site.user->file.empty() && site.user->function.empty();
+    callers.resize(std::min(callers.size(), (is_stripped ? most_stripped : most_named) - (python ? 1 : 0)));
+    if (python) callers.push_back(*python);
+    return callers;
 }
 
 std::string kernel_of_stub(const std::vector<Frame>& native) {

@@ -27,6 +27,10 @@ std::optional<Frame> users_python_frame(const std::vector<Frame>& python,
 std::optional<Frame> find_user_frame(const Site& site, const std::string& kernel,
                                      const OwnCode& own = OwnCode::from_environment());
 
+// The next few frames of the user's outside the site's own, if that is native code: real programs launch through wrappers.
+std::vector<Frame> find_callers(const Site& site, const std::string& kernel,
+                                const OwnCode& own = OwnCode::from_environment());
+
 // The innermost frame of a library that the site's user called, other than PyTorch and what only passes calls on.
 std::optional<Frame> find_library_frame(const Site& site);
 

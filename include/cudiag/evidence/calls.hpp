@@ -31,11 +31,21 @@ struct GraphKernel {
     Site site;
 };
 
+struct Launch;
+
 struct Graph {
     Site capture;
     std::vector<GraphKernel> kernels;
     bool is_complete = false;
     bool is_built = false;  // node by node; `capture` is then where it was instantiated
+    std::vector<Launch> nodes;  // its kernels with their arguments; only of a suspect
+    bool has_all_nodes = false;
+};
+
+// The call of cuBLAS that a kernel was launched for.
+struct Product {
+    std::string function;
+    record::ProductCall call{};
 };
 
 struct Launch {
@@ -56,7 +66,13 @@ struct Launch {
     std::optional<std::int64_t> index_limit;
     std::optional<record::ValueScan> scan;
     std::string message;                    // that the kernel prints if its check fails
-    std::vector<PointerArgument> pointers;  // only of a suspect
+    std::vector<PointerArgument> pointers;  // only of a suspect, as is all that follows
+    std::vector<ScalarArgument> scalars;
+    std::vector<std::string> unread;  // the arguments that may hold more pointers
+    bool has_unknown_parameters = false;
+    std::optional<Product> product;
+    std::uint64_t nth = 0;  // of this kernel's launches from this place, from 1; 0 if not known
+    bool may_be_later = false;
 };
 
 struct Capture {

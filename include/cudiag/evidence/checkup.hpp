@@ -20,6 +20,7 @@ struct CudaBinary {
     std::vector<LoadFailure> load_failures;
     bool was_named = false;       // by the user, and not found by a search
     std::size_t loose_files = 0;  // if it stands for all the cubins and fat binaries of a package
+    int static_runtime = 0;       // the major version of the runtime inside it, or 0
 };
 
 // A driver that gave no status at all.

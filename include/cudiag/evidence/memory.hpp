@@ -17,11 +17,29 @@ struct Allocation {
 };
 
 struct PointerArgument {
+    // How it came to the kernel, the surest sign that the kernel uses it first.
+    enum class Route : std::uint8_t {
+        parameter,
+        capture,  // of a lambda
+        member,   // of a struct
+        word,     // in a struct whose members are not known, so it may be no pointer at all
+    };
+
     std::string name;  // "argument 2", "the source"
     std::string type;  // empty if not known
     std::uint64_t address = 0;
     std::optional<Allocation> allocation;
     bool is_pageable = false;  // it lies in ordinary host memory
+    Route route = Route::parameter;
+    std::uint64_t element_bytes = 0;  // if the debug information tells
+    std::string variable;             // the global or static one that it points into
+    bool is_device_variable = false;  // that is only the host's stand-in for a variable on the GPU
+};
+
+struct ScalarArgument {
+    std::string name;  // as the source has it; empty if not known
+    std::string value;
+    std::optional<std::int64_t> integer;
 };
 
 struct Holding {

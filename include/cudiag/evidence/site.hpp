@@ -15,6 +15,7 @@ struct Frame {
     std::string binary;              // empty for Python
     std::string source;              // the text of the line, for the user's frame
     int column = 0, end_column = 0;  // the first and last byte of what is being evaluated, from 1; 0 if not known
+    std::string offset;              // 0x1a2b, in `binary`, for a frame with no line
 };
 
 // An nn.Module.
@@ -46,6 +47,7 @@ struct Site {
     bool is_recomputation = false;  // a checkpointed forward pass, run again during backward()
     bool is_compiled = false;       // by torch.compile
     std::vector<FusedOperation> fused;
+    std::vector<Frame> callers;  // the user's first few frames outside `user`, if that is native code
 };
 
 }  // namespace cudiag

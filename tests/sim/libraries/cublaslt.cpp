@@ -14,8 +14,18 @@ BlasStatus cublasLtCreate(void** descriptor) {
 }
 
 [[gnu::alias("cublasLtCreate")]] decltype(cublasLtCreate) cublasLtMatmulDescCreate;
-[[gnu::alias("cublasLtCreate")]] decltype(cublasLtCreate) cublasLtMatrixLayoutCreate;
 [[gnu::alias("cublasLtCreate")]] decltype(cublasLtCreate) cublasLtMatmulPreferenceCreate;
+
+// A program may tell these apart by their addresses, which come back once they are destroyed.
+BlasStatus cublasLtMatrixLayoutCreate(char** descriptor) {
+    *descriptor = new char;
+    return success;
+}
+
+BlasStatus cublasLtMatrixLayoutDestroy(const char* descriptor) {
+    delete descriptor;
+    return success;
+}
 
 BlasStatus cublasLtMatmulAlgoGetHeuristic(void*, void*, void*, void*, void*, void*, void*, int, void* results,
                                           int* count) {
