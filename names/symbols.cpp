@@ -75,8 +75,9 @@ std::string operation_in(std::string_view arguments) {
 std::string functor_in(std::string_view arguments) {
     static const Pattern lambda(R"(\{lambda\([^{}]*\)#(\d+)\})"), type(R"([A-Za-z_][\w:]*)");
     static const Pattern librarys(R"((?:thrust|cub|cuda|std|Kokkos|RAJA|camp|__gnu_cxx)::.*|__nv.*|.*::)");
-    static const Pattern keyword("unsigned|signed|char|short|int|long|float|double|bool|void|const|true|false|__half\\d?|"
-                                 "anonymous|namespace|lambda|operator|auto:?\\d*|u?l{0,2}|[a-z]+[234]");
+    static const Pattern keyword(
+        "unsigned|signed|char|short|int|long|float|double|bool|void|const|true|false|__half\\d?|"
+        "anonymous|namespace|lambda|operator|auto:?\\d*|u?l{0,2}|[a-z]+[234]");
     static const Pattern operation(R"(.*::(\w+_functor|plus|minus|multiplies|maximum|minimum|negate|less|greater))");
     std::string own, first_operation;
     type.for_each(arguments, [&](const Pattern::Groups& match) {
@@ -84,7 +85,10 @@ std::string functor_in(std::string_view arguments) {
         if (first_operation.empty()) first_operation = operation.capture_in(name);
         // What follows a bracket or a colon is a member of the type before it.
         const bool is_member = before(arguments, name).ends_with(':');
-        if (!own.empty() || is_member || keyword.is_all_of(name)) return;
+        // One that is pointed to is the type of the data.
+        const bool is_data =
+            contains(arguments, std::string(name) + "*") || contains(arguments, "ptr<" + std::string(name));
+        if (!own.empty() || is_member || is_data || keyword.is_all_of(name)) return;
         if (name.ends_with("::") && rest.starts_with("{lambda")) {  // main has no list of parameters
             own = fmt::format("lambda {} in {}", lambda.capture_in(rest), name.substr(0, name.size() - 2));
         } else if (!librarys.is_all_of(name)) {
@@ -137,7 +141,8 @@ std::string documented_name(std::string_view api_symbol) {
 
 std::string place_of(const Frame& frame) {
     if (!frame.file.empty()) return frame.line > 0 ? fmt::format("{}:{}", frame.file, frame.line) : frame.file;
-    if (frame.function.empty()) return std::string(file_name(frame.binary)) + (frame.offset.empty() ? "" : "+" + frame.offset);
+    if (frame.function.empty())
+        return std::string(file_name(frame.binary)) + (frame.offset.empty() ? "" : "+" + frame.offset);
     return fmt::format("{} in {}", frame.function, file_name(frame.binary));
 }
 

@@ -13,8 +13,8 @@
 namespace cudiag {
 namespace {
 
-constexpr int invalid_direction = 21;
-constexpr int invalid_handle = 400;
+constexpr int invalid_pitch = 12, invalid_symbol = 13, invalid_direction = 21;
+constexpr int invalid_handle = 400, illegal_state = 401, too_many_blocks = 720;
 
 Draft about(const FailedCall& call, const PointerArgument& pointer, Confidence confidence = Confidence::certain) {
     const bool is_freed = pointer.allocation && pointer.allocation->is_freed;
@@ -67,19 +67,82 @@ std::optional<Finding> analyze_direction(const FailedCall& call, std::uint32_t d
     return std::nullopt;
 }
 
+// The driver's forms say by their names which ends are on the GPU, and the runtime's by a direction.
+std::optional<Finding> analyze_sides(const FailedCall& call, unsigned on_gpu) {
+    for (std::size_t side = 0; side < call.pointers.size(); ++side) {
+        if ((on_gpu >> side & 1) != 0 && !call.pointers[side].allocation)
+            return about(call, call.pointers[side], Confidence::likely)
+                .summary("summary_not_gpu")
+                .fix("fix_not_gpu")
+                .finding();
+    }
+    return std::nullopt;
+}
+
+std::optional<Finding> analyze_symbol(const FailedCall& call, std::uint64_t end) {
+    const PointerArgument& symbol = call.pointers.front();
+    if (!symbol.is_device_variable || end <= symbol.variable_bytes) return std::nullopt;
+    Draft draft = about(call, symbol);
+    return draft.fact("value", end)
+        .fact("largest", symbol.variable_bytes)
+        .summary("summary_symbol_size")
+        .fix("fix_symbol_size")
+        .finding();
+}
+
+std::optional<Finding> analyze_rows(const FailedCall& call, const PointerArgument& pointer, std::uint64_t pitch,
+                                    std::uint64_t width, std::uint64_t height) {
+    if (pitch >= width || height == 0)
+        return analyze_range(call, pointer, height != 0 ? (height - 1) * pitch + width : 0);
+    return about(call, pointer)
+        .fact("value", pitch)
+        .fact("smallest", width)
+        .summary("summary_pitch")
+        .fix("fix_pitch")
+        .finding();
+}
+
 std::optional<Finding> analyze_transfer(const FailedCall& call) {
     const Transfer transfer = transfer_of(call.function);
     const auto argument = [&](std::optional<std::size_t> position) {
         return position && *position < call.arguments.size() ? std::optional(call.arguments[*position]) : std::nullopt;
     };
-    for (const PointerArgument& pointer : call.pointers) {
-        if (auto finding = transfer.is_free ? analyze_free(call, pointer)
-                                            : analyze_range(call, pointer, argument(transfer.size).value_or(0)))
+    if (call.pointers.empty() || call.pointers.size() != transfer.pointers.size()) return std::nullopt;
+    const PointerArgument& first = call.pointers.front();
+    const std::uint64_t size = argument(transfer.size).value_or(0);
+    if (transfer.is_free) return analyze_free(call, first);
+    if (transfer.offset) return analyze_symbol(call, size + argument(transfer.offset).value_or(0));
+    if (contains_any(call.function, {"Prefetch", "Advise"}) && first.allocation &&
+        first.allocation->kind != record::MemoryKind::managed)
+        return about(call, first).summary("summary_unmanaged").fix("fix_unmanaged").finding();
+    for (std::size_t side = 0; side < call.pointers.size(); ++side) {
+        const std::uint64_t pitch = argument(transfer.pointers[side].second + 1).value_or(0);
+        if (auto finding = transfer.height ? analyze_rows(call, call.pointers[side], pitch, size,
+                                                          argument(transfer.height).value_or(0))
+                                           : analyze_range(call, call.pointers[side], size))
             return finding;
     }
-    const auto direction = argument(transfer.direction);
-    return direction ? analyze_direction(call, static_cast<std::uint32_t>(*direction)) : std::nullopt;
+    constexpr std::uint32_t inferred = 4;  // cudaMemcpyDefault
+    const auto direction = static_cast<std::uint32_t>(argument(transfer.direction).value_or(inferred));
+    if (auto finding = analyze_direction(call, direction)) return finding;
+    return analyze_sides(call, direction < inferred ? direction : transfer.on_gpu);
 }
+
+// For these calls the documentation gives the status a narrow meaning.
+struct Misuse {
+    std::string_view function;
+    int status;
+    const char *cause, *summary, *fix;
+};
+
+constexpr auto misuses = std::to_array<Misuse>({
+    {"Symbol", invalid_symbol, "bad-api-argument", "summary_no_symbol", "fix_no_symbol"},
+    {"EventElapsedTime", invalid_handle, "bad-api-argument", "summary_events", "fix_events"},
+    {"LaunchKernel", invalid_handle, "bad-api-argument", "summary_stream", "fix_stream"},
+    {"StreamBeginCapture", illegal_state, "capture-violation", "summary_twice", "fix_twice"},
+    {"StreamEndCapture", illegal_state, "capture-violation", "summary_none", "fix_none"},
+    {"Launch", too_many_blocks, "invalid-launch-config", "summary_cooperative", "fix_cooperative"},
+});
 
 Finding analyze_late_call(const FailedCall& call) {
     const auto is_exit = [](const Frame& frame) {
@@ -103,7 +166,12 @@ std::optional<Finding> analyze_arguments(const Evidence&, const FailedCall& call
         draft.fact("owner_device", owner).set("device", call.device);
         return draft.summary("summary_stream").fix("fix_stream").finding();
     }
-    if (is_cuda_code(call.status, status::invalid_value) || is_cuda_code(call.status, invalid_direction))
+    for (const Misuse& misuse : misuses) {
+        if (contains(call.function, misuse.function) && is_cuda_code(call.status, misuse.status))
+            return Draft(misuse.cause, Confidence::likely, call).summary(misuse.summary).fix(misuse.fix).finding();
+    }
+    if (is_cuda_code(call.status, status::invalid_value) || is_cuda_code(call.status, invalid_direction) ||
+        is_cuda_code(call.status, invalid_pitch))
         return analyze_transfer(call);
     return std::nullopt;
 }

@@ -95,7 +95,12 @@ std::optional<Finding> analyze_launch(const Evidence&, const FailedCall& call) {
     if (const auto extent = first_bad_extent(call.shape)) {
         Draft draft("invalid-launch-config", Confidence::certain, call);
         draft.fact("dimension", extent->name).fact("value", extent->value).fact("largest", extent->largest);
-        return draft.summary("summary_extent").fix(extent->value == 0 ? "fix_zero" : "fix_large").finding();
+        draft.summary("summary_extent").fix(extent->value == 0 ? "fix_zero" : "fix_large");
+        const std::int64_t blocks = call.shape.grid[0];
+        if (extent->name == "blockDim.x" && extent->value != 0 && blocks % warp == 0 && blocks <= most_threads &&
+            call.site.python.empty())
+            draft.set("grid", blocks).fix("fix_swapped");
+        return draft.finding();
     }
     if (auto finding = analyze_threads(call)) return finding;
     return analyze_shared_memory(call, call.shape.shared_bytes, false);

@@ -19,8 +19,9 @@ constexpr std::uint64_t past_int32 = std::uint64_t{1} << 31;
 // Null if the pointer would tell the reader nothing.
 const char* row_for(const PointerArgument& pointer, const Launch& launch) {
     // What lies in a library's structs, or has no type, means something only to whoever wrote the kernel.
-    const bool is_plain = pointer.route == PointerArgument::Route::parameter &&
-                          (!pointer.type.empty() || (pointer.allocation && !pointer.allocation->is_segment) || launch.product);
+    const bool is_plain =
+        pointer.route == PointerArgument::Route::parameter &&
+        (!pointer.type.empty() || (pointer.allocation && !pointer.allocation->is_segment) || launch.product);
     if (!is_plain && !is_users_kernel(launch)) return nullptr;
     if (pointer.address == 0) return "row_null";
     if (pointer.is_pageable) return pointer.route == PointerArgument::Route::word ? nullptr : "row_pageable";
@@ -46,6 +47,8 @@ void describe_innocent_pointers(Draft& draft, const Evidence& evidence, const La
         const bool is_amiss = rows.size() >= most_rows && !pointer.allocation;
         rows.insert(is_amiss ? rows.begin() : rows.end(), words.sentence(row));
         if (pointer.address == 0) draft.fact("null_argument", pointer.name);
+        if (row == std::string_view("row_unknown") && is_users_kernel(launch) && evidence.fault->has_all_allocations)
+            draft.set("argument", pointer.name).fix("fix_unset");
     }
     if (rows.size() > most_rows) {
         draft.set("more", rows.size() - most_rows).fact("pointers", rows);
@@ -93,9 +96,8 @@ void describe_alignment(Draft& draft, const Launch& launch) {
         return;
     }
     constexpr std::uint64_t widest = 16;
-    const auto odd = std::ranges::find_if(launch.pointers, [](const PointerArgument& one) {
-        return one.allocation && one.address % widest != 0;
-    });
+    const auto odd = std::ranges::find_if(
+        launch.pointers, [](const PointerArgument& one) { return one.allocation && one.address % widest != 0; });
     if (odd != launch.pointers.end() && is_users_kernel(launch))
         name_pointer(draft, *odd).set("excess", odd->address % widest).evidence("maybe_wider");
 }

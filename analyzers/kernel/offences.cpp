@@ -40,8 +40,8 @@ struct Offender {
         const auto is_twin = [&](const PointerArgument& other) {
             return other.route == Route::member && other.allocation && other.type == pointer->type;
         };
-        const bool may_be_spare =
-            offence == Offence::host && pointer->route == Route::member && std::ranges::any_of(launch->pointers, is_twin);
+        const bool may_be_spare = offence == Offence::host && pointer->route == Route::member &&
+                                  std::ranges::any_of(launch->pointers, is_twin);
         return pointer->route == Route::word || may_be_spare ? Confidence::possible : Confidence::likely;
     }
 };
@@ -73,6 +73,7 @@ void describe_host_pointer(Draft& draft, const PointerArgument& pointer, const c
     const bool may_be_this = pointer.route == Route::capture && !target.empty() && scalar_type(target) == nullptr &&
                              !target.ends_with(" int") && target != "void";
     if (may_be_this) draft.fix("fix_this");
+    if (pointer.type.ends_with("**")) draft.fix("fix_table");
     if (pointer.type.ends_with('&')) {
         draft.fix("fix_reference");
     } else {
@@ -92,13 +93,20 @@ std::optional<Finding> analyze_pointers(const Evidence& evidence, const Culprit&
     Culprit culprit = all;
     culprit.narrow_to(*first.candidate, *first.launch);
     Draft draft = culprit.draft(causes.at(static_cast<std::size_t>(first.offence)), first.confidence());
-    name_pointer(draft, pointer).set("device", first.launch->device).set("kernel", "`" + first.launch->kernel.name + "`");
+    name_pointer(draft, pointer)
+        .set("device", first.launch->device)
+        .set("kernel", "`" + first.launch->kernel.name + "`");
     if (first.offence == Offence::too_large) draft.fact("elements", elements_ahead(pointer));
-    if (pointer.allocation && pointer.allocation->is_out_of_reach) draft.fact("owner_device", pointer.allocation->device);
+    if (pointer.allocation && pointer.allocation->is_out_of_reach)
+        draft.fact("owner_device", pointer.allocation->device);
     const bool is_pytorch = !evidence.process.pytorch_version.empty() && !evidence.process.python_version.empty();
     const char* fix = is_pytorch ? "fix_pytorch" : "fix_cuda";
     if (first.offence == Offence::freed && first.candidate->launch->graph)
         fix = is_pytorch ? "fix_pytorch_graph" : "fix_graph";
+    if (first.offence == Offence::freed && !is_pytorch) {
+        if (pointer.allocation->ending == Allocation::Ending::reset) fix = "fix_reset";
+        if (pointer.allocation->ending == Allocation::Ending::destructor) draft.fix("fix_owner");
+    }
     if (first.offence == Offence::host) {
         describe_host_pointer(draft, pointer, fix);
     } else {

@@ -7,6 +7,7 @@
 
 #include "analyzers/common/blas.hpp"
 #include "analyzers/kernel/pointers.hpp"
+#include "support/text/text.hpp"
 
 namespace cudiag {
 namespace {
@@ -18,7 +19,7 @@ constexpr int by_columns = 0, by_rows = 1;  // cublasLtOrder_t
 
 // Of a cudaDataType; 0 for one of less than a byte, or unknown.
 std::int64_t size_of_type(std::int32_t type) {
-    constexpr std::array<std::int8_t, 30> sizes{4, 8, 2, 1, 8, 16, 4, 2, 1, 2, 4, 8, 4, 8,  2,
+    constexpr std::array<std::int8_t, 30> sizes{4, 8, 2, 1, 8, 16, 4, 2, 1, 2, 4,  8, 4,  8, 2,
                                                 4, 0, 0, 0, 0, 2,  4, 2, 4, 8, 16, 8, 16, 1, 1};
     return type >= 0 && type < std::ssize(sizes) ? sizes.at(static_cast<std::size_t>(type)) : 0;
 }
@@ -58,7 +59,8 @@ std::uint64_t bytes_spanned(const MatrixLayout& matrix) {
     const auto real = [](auto number) { return static_cast<long double>(number); };  // which cannot overflow
     const long double lines = real(matrix.order == by_rows ? matrix.rows : matrix.columns);
     const long double length = real(matrix.order == by_rows ? matrix.columns : matrix.rows);
-    const long double elements = real(matrix.batches - 1) * real(matrix.stride) + (lines - 1) * real(matrix.leading) + length;
+    const long double elements =
+        real(matrix.batches - 1) * real(matrix.stride) + (lines - 1) * real(matrix.leading) + length;
     return static_cast<std::uint64_t>(std::min(elements * real(size_of_type(matrix.type)), real(INT64_MAX)));
 }
 
@@ -83,12 +85,15 @@ std::vector<Count> counts_of(const Launch& launch) {
     }
     for (std::size_t first = 0, singles = counts.size(); first < singles; ++first) {
         for (std::size_t second = first + 1; second < singles; ++second)
-            counts.push_back({counts[first].name + " by " + counts[second].name, counts[first].value * counts[second].value});
+            counts.push_back(
+                {counts[first].name + " by " + counts[second].name, counts[first].value * counts[second].value});
     }
     return counts;
 }
 
-std::uint64_t volume(const std::array<std::uint32_t, 3>& extent) { return std::uint64_t{extent[0]} * extent[1] * extent[2]; }
+std::uint64_t volume(const std::array<std::uint32_t, 3>& extent) {
+    return std::uint64_t{extent[0]} * extent[1] * extent[2];
+}
 
 }  // namespace
 
@@ -113,6 +118,10 @@ bool describe_product(Draft& draft, const Launch& launch) {
 }
 
 void suggest_sizes(Draft& draft, const Launch& launch) {
+    if (launch.declares_dynamic_shared && launch.shape.shared_bytes == 0) {
+        draft.evidence("no_shared").fix("fix_shared");
+        return;
+    }
     std::vector<PointerArgument> buffers = launch.pointers;
     std::erase_if(buffers, [](const PointerArgument& one) {
         return !has_known_end(one) || one.allocation->is_segment || element_size(one) == 0;
@@ -125,7 +134,8 @@ void suggest_sizes(Draft& draft, const Launch& launch) {
         return draft.set("elements", elements_ahead(buffer)).set("threads", threads);
     };
     std::vector<Count> counts = counts_of(launch);
-    if (counts.empty()) counts.push_back({fmt::format("{} threads", threads), threads});
+    const bool has_counts = !counts.empty();
+    if (!has_counts) counts.push_back({fmt::format("{} threads", threads), threads});
     for (const PointerArgument& buffer : buffers) {
         const auto same = std::ranges::find(counts, bytes_ahead(buffer), &Count::value);
         // A buffer of one element is as likely to be a sum or a flag.
@@ -133,16 +143,20 @@ void suggest_sizes(Draft& draft, const Launch& launch) {
         about(buffer).set("count", same->name).set("value", same->value).evidence("maybe_bytes").fix("fix_bytes");
         return;
     }
-    const PointerArgument& largest = *std::ranges::max_element(buffers, {}, elements_ahead);
-    if (buffers.size() != launch.pointers.size() || elements_ahead(largest) >= threads) return;
-    const auto too_many = std::ranges::find_if(counts, [&](const Count& one) {
-        return is_rounded_up_from(one.value) && one.value > elements_ahead(largest) && !launch.scalars.empty();
-    });
-    if (too_many != counts.end()) {
-        about(largest).set("count", too_many->name).evidence("maybe_short").fix("fix_short");
-    } else {
-        about(largest).evidence("maybe_unguarded").fix("fix_guard");
+    // These choose the grid and guard its end themselves.
+    if (contains_any(launch.kernel.mangled, {"3cub", "6thrust", "6Kokkos", "4RAJA"})) return;
+    const auto count = std::ranges::find_if(counts, is_rounded_up_from, &Count::value);
+    for (const PointerArgument& buffer : buffers) {
+        const std::uint64_t elements = elements_ahead(buffer);
+        const bool may_hold_sums = elements == 1 || elements == volume(launch.shape.grid);
+        if (!has_counts || count == counts.end() || elements >= count->value || may_hold_sums) continue;
+        about(buffer).set("count", count->name).evidence("maybe_short");
+        draft.fix(bytes_ahead(buffer) == sizeof(void*) ? "fix_sizeof" : "fix_short");
+        return;
     }
+    const PointerArgument& largest = *std::ranges::max_element(buffers, {}, elements_ahead);
+    if (buffers.size() == launch.pointers.size() && elements_ahead(largest) < threads)
+        about(largest).evidence("maybe_unguarded").fix("fix_guard");
 }
 
 }  // namespace cudiag

@@ -144,7 +144,10 @@ std::vector<Finding> analyze_process(const Evidence& evidence) {
     for (Finding& finding : findings) {
         add_batch(finding, evidence);
         const std::optional<Frame>& user = finding.origin.site.user;
-        if (user && user->file.empty()) finding.fixes.push_back(sentence("compile_with_lines"));
+        if (!user || !user->file.empty()) continue;
+        const bool is_stripped = user->function.empty() && !user->offset.empty();
+        finding.fixes.push_back(
+            sentence(is_stripped ? "look_up_offsets" : "compile_with_lines", {{"offset", user->offset}}));
     }
     return findings;
 }

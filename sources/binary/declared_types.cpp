@@ -60,7 +60,9 @@ ScalarType::Kind kind_of(Dwarf_Die* number) {
 }
 
 // nvcc hands a lambda over as a struct of its own, whose members f1, f2, ... are the captures.
-bool is_lambda(const std::string& type) { return type.starts_with("__nv_dl_wrapper") || type.starts_with("__nv_hdl_wrapper"); }
+bool is_lambda(const std::string& type) {
+    return type.starts_with("__nv_dl_wrapper") || type.starts_with("__nv_hdl_wrapper");
+}
 
 // These hold the host's addresses by design.
 bool is_bookkeeping(const std::string& name) {
@@ -86,8 +88,11 @@ public:
             add_elements(type, field, depth);
         } else if ((tag == DW_TAG_structure_type || tag == DW_TAG_class_type) && field.size != 0) {
             add_members(type, field, depth);
-        } else if (field.size == 0 || field.size >= sizeof(void*)) {
-            parameter_.is_whole = false;  // a union, or a class that is described in another file
+        } else if (field.size == 0) {
+            parameter_.is_whole = false;  // a class that is described in another file
+        } else {
+            field.is_opaque = true;
+            parameter_.fields.push_back(std::move(field));
         }
     }
 
@@ -95,8 +100,12 @@ private:
     void add_pointer(Dwarf_Die type, Field field) {
         std::optional<Dwarf_Die> target = type_of(&type);
         if (target && dwarf_tag(&*target) == DW_TAG_subroutine_type) return;
-        const std::string name = target ? name_of(&*target) : "void";
-        field.type = name.empty() ? "" : name + "*";
+        std::string stars = "*";
+        std::optional<Dwarf_Die> last = target;
+        for (; last && dwarf_tag(&*last) == DW_TAG_pointer_type && stars.size() < deepest; stars += '*')
+            last = type_of(&*last);
+        const std::string name = last ? name_of(&*last) : "void";
+        field.type = name.empty() ? "" : name + stars;
         field.size = sizeof(void*);
         field.element_bytes = target ? size_of(&*target) : 0;
         parameter_.fields.push_back(std::move(field));

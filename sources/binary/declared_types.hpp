@@ -20,6 +20,7 @@ struct Field {
     std::optional<ScalarType::Kind> number;  // nothing for a pointer
     std::uint64_t element_bytes = 0;         // of what a pointer points to
     bool is_captured = false;                // by a lambda
+    bool is_opaque = false;                  // a union, which may hold anything
 };
 
 struct DeclaredParameter {
@@ -27,6 +28,11 @@ struct DeclaredParameter {
     std::uint64_t size = 0;
     std::vector<Field> fields;
     bool is_whole = true;  // else it has parts that `fields` leaves out, and that may be pointers
+};
+
+struct DeclaredKernel {
+    std::vector<DeclaredParameter> parameters;
+    bool has_dynamic_shared = false;
 };
 
 // A reference stands for what it refers to, since that is how nvcc's stubs take a struct.

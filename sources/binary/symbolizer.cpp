@@ -91,11 +91,12 @@ public:
         return parameters_of(&functions[functions.size() - 1 - frame]);
     }
 
-    std::string variable_at(std::uint64_t address) {
+    Variable variable_at(std::uint64_t address) {
         GElf_Off offset = 0;
         GElf_Sym symbol;
         const char* name = dwfl_module_addrinfo(module_, address, &offset, &symbol, nullptr, nullptr, nullptr);
-        return name != nullptr && GELF_ST_TYPE(symbol.st_info) == STT_OBJECT && offset < symbol.st_size ? name : "";
+        if (name == nullptr || GELF_ST_TYPE(symbol.st_info) != STT_OBJECT || offset >= symbol.st_size) return {};
+        return {name, symbol.st_size - offset};
     }
 
 private:
@@ -178,7 +179,7 @@ std::vector<DeclaredParameter> Symbolizer::parameters_at(const std::string& bina
     return open(binary).parameters_at(address, frame);
 }
 
-std::string Symbolizer::variable_at(const std::string& binary, std::uint64_t address) {
+Symbolizer::Variable Symbolizer::variable_at(const std::string& binary, std::uint64_t address) {
     return open(binary).variable_at(address);
 }
 

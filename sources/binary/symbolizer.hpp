@@ -21,8 +21,11 @@ public:
     // Those of the function that is number `frame` of frames_at(). None without debug information.
     std::vector<DeclaredParameter> parameters_at(const std::string& binary, std::uint64_t address, std::size_t frame);
 
-    // The symbol of the variable that holds the address; empty if none is known to.
-    std::string variable_at(const std::string& binary, std::uint64_t address);
+    struct Variable {
+        std::string symbol;  // empty if no variable is known to hold the address
+        std::uint64_t bytes_ahead = 0;
+    };
+    Variable variable_at(const std::string& binary, std::uint64_t address);
 
 private:
     class Binary;

@@ -42,8 +42,10 @@ ScalarArgument scalar_from(std::string name, std::string_view bytes, Kind kind) 
 ScalarArgument untyped_scalar(std::string_view bytes) {
     constexpr std::int64_t largest_count = 1 << 29;
     ScalarArgument scalar = scalar_from("", bytes, Kind::integer);
-    const std::int64_t value = scalar.integer.value_or(0), limit = bytes.size() == word_size ? largest_count << 19 : largest_count;
-    if (value > limit || value < -limit) scalar = {"", scalar.value + " or " + scalar_from("", bytes, Kind::real).value};
+    const std::int64_t value = scalar.integer.value_or(0),
+                       limit = bytes.size() == word_size ? largest_count << 19 : largest_count;
+    if (value > limit || value < -limit)
+        scalar = {"", scalar.value + " or " + scalar_from("", bytes, Kind::real).value};
     return scalar;
 }
 
@@ -54,9 +56,13 @@ public:
 
     void read(const DeclaredParameter& declared) {
         for (const Field& field : declared.fields) {
-            if (field.size == 0 || field.size > word_size || field.offset + field.size > bytes_.size()) continue;
+            if (field.is_opaque) read_words(field.offset, field.offset + field.size, Route::word);
+            if (field.is_opaque || field.size == 0 || field.size > word_size ||
+                field.offset + field.size > bytes_.size())
+                continue;
             const std::string_view bytes = bytes_.substr(field.offset, field.size);
-            const std::string path = declared.name + field.path.substr(declared.name.empty() && !field.path.empty() ? 1 : 0);
+            const std::string path =
+                declared.name + field.path.substr(declared.name.empty() && !field.path.empty() ? 1 : 0);
             if (field.number) {
                 launch_.scalars.push_back(scalar_from(path, bytes, *field.number));
                 continue;
@@ -81,7 +87,8 @@ public:
         } else if (scalar != nullptr && scalar->size == bytes_.size()) {
             launch_.scalars.push_back(scalar_from("", bytes_, scalar->kind));
         } else if (!type.empty() || size_ > word_size) {
-            read_words(type.ends_with('}'));
+            read_words(0, size_,
+                       type.ends_with('}') && size_ == word_size ? Route::capture : Route::word);  // } ends a lambda
         } else if (could_be_address(bits_of(bytes_))) {
             launch_.pointers.push_back({name_, "", bits_of(bytes_)});
         } else if (!launch_.kernel.mangled.starts_with("_Z") && size_ >= sizeof(int)) {
@@ -90,12 +97,12 @@ public:
     }
 
 private:
-    void read_words(bool is_lambda) {
-        for (std::size_t offset = 0; offset + word_size <= bytes_.size(); offset += word_size) {
+    void read_words(std::size_t begin, std::size_t end, Route route) {
+        for (std::size_t offset = begin; offset + word_size <= std::min(end, bytes_.size()); offset += word_size) {
             const std::uint64_t word = bits_of(bytes_.substr(offset));
             if (!could_be_address(word)) continue;
             PointerArgument pointer{fmt::format("the word at byte {} of {}", offset, name_), "", word};
-            pointer.route = is_lambda && size_ == word_size ? Route::capture : Route::word;
+            pointer.route = route;
             launch_.pointers.push_back(std::move(pointer));
         }
     }
@@ -112,6 +119,8 @@ void decode_parameters(const GivenParameters& given, Launch& launch) {
     const std::string signature = demangle(launch.kernel.mangled);
     const TrailingList list(signature);
     const bool is_typed = lists_parameters(signature) && list.items().size() == given.sizes.size();
+    const std::vector<DeclaredParameter>& declared = given.declared.parameters;
+    launch.declares_dynamic_shared = given.declared.has_dynamic_shared;
     std::string_view rest = given.bytes;
     for (std::size_t index = 0; index < given.sizes.size(); ++index) {
         const auto [size, kept] = given.sizes[index];
@@ -120,8 +129,8 @@ void decode_parameters(const GivenParameters& given, Launch& launch) {
         Parameter parameter(launch, index, bytes, size);
         const std::string_view type = is_typed ? list.items()[index] : "";
         // The host's copy of a lambda may have more at its end.
-        if (given.declared.size() == given.sizes.size() && given.declared[index].size >= size && !type.ends_with('&')) {
-            parameter.read(given.declared[index]);
+        if (declared.size() == given.sizes.size() && declared[index].size >= size && !type.ends_with('&')) {
+            parameter.read(declared[index]);
         } else {
             parameter.read(type);
         }

@@ -9,7 +9,7 @@ namespace cudiag {
 struct GivenParameters {
     std::vector<record::ParameterSize> sizes;
     std::string bytes;
-    std::vector<DeclaredParameter> declared;  // may be empty
+    DeclaredKernel declared;  // may be empty
 };
 
 // Sets its scalars, its pointers and what is unread. The types come from the debug information, or else from the

@@ -34,6 +34,13 @@ bool is_caching_allocator(const Frame& frame) {
     return contains_any(frame.binary, {"/libc10_cuda.", "/xla_cuda_plugin.", "/libtensorflow_", "/cupy/cuda/memory."});
 }
 
+Allocation::Ending ending_at(const Site& site) {
+    const auto resets = [](const Frame& frame) { return frame.function == "cudaDeviceReset"; };
+    if (std::ranges::any_of(site.native, resets)) return Allocation::Ending::reset;
+    return site.user && contains(site.user->function, "::~") ? Allocation::Ending::destructor
+                                                             : Allocation::Ending::free;
+}
+
 }  // namespace
 
 MemoryMap::MemoryMap(const RecordView& view, RecordSites& sites)
@@ -52,7 +59,10 @@ Allocation MemoryMap::describe(const record::Allocation& recorded, bool is_freed
                           sites_.owner_of_memory(recorded.site)};
     allocation.is_freed = is_freed;
     allocation.is_segment = std::ranges::any_of(sites_.site(recorded.site).native, is_caching_allocator);
-    if (is_freed) allocation.freed_at = sites_.owner_of_memory(recorded.free_site);
+    if (is_freed) {
+        allocation.freed_at = sites_.owner_of_memory(recorded.free_site);
+        allocation.ending = ending_at(sites_.site(recorded.free_site));
+    }
     const auto& peers = view_.data().memory.peers;
     const auto is_device = [&](int number) { return number >= 0 && static_cast<std::size_t>(number) < peers.size(); };
     if (!is_device(device) || !is_device(recorded.device) || recorded.device == device) return allocation;
@@ -100,8 +110,9 @@ bool MemoryMap::read_parameters(const record::Launch& recorded, Launch& launch) 
         std::memcpy(&launch.product->call, kept->bytes.data(), sizeof launch.product->call);
     }
     if (kept == nullptr || kept->sizes == 0) return false;
-    decode_parameters({view_.list<record::ParameterSize>(kept->sizes), {kept->bytes.data(), kept->bytes.size()},
-                       sites_.kernel_parameters(recorded.site, launch.kernel.mangled)},
+    decode_parameters({view_.list<record::ParameterSize>(kept->sizes),
+                       {kept->bytes.data(), kept->bytes.size()},
+                       sites_.declaration_of(recorded.site, launch.kernel.mangled)},
                       launch);
     return true;
 }
@@ -112,10 +123,11 @@ void MemoryMap::read_nodes(const record::Launch& recorded, std::uint64_t events,
     for (const record::Ref ref : view_.list<record::Ref>(contents.nodes)) {
         const auto kept = view_.value<record::KernelNode>(ref);
         if (!kept) continue;
-        Launch node{.kernel = kernel_from_symbol(view_.text(kept->kernel)), .shape = kept->shape, .device = recorded.device};
+        Launch node{
+            .kernel = kernel_from_symbol(view_.text(kept->kernel)), .shape = kept->shape, .device = recorded.device};
         node.site = sites_.site(kept->site, node.kernel.mangled);
         decode_parameters({view_.list<record::ParameterSize>(kept->sizes), view_.text(kept->bytes),
-                           sites_.kernel_parameters(kept->site, node.kernel.mangled)},
+                           sites_.declaration_of(kept->site, node.kernel.mangled)},
                           node);
         look_up_all(node, events);
         graph.nodes.push_back(std::move(node));
@@ -133,7 +145,8 @@ void MemoryMap::read_arguments(const record::Launch& recorded, Launch& launch) {
         launch.has_unknown_parameters = false;
     } else {
         launch.pointers = parameters_of(launch.kernel, kept->parameters);
-        launch.pointers.resize(std::min({launch.pointers.size(), kept->pointers.size(), std::size_t{kept->pointer_count}}));
+        launch.pointers.resize(
+            std::min({launch.pointers.size(), kept->pointers.size(), std::size_t{kept->pointer_count}}));
         for (std::size_t index = 0; index < launch.pointers.size(); ++index)
             launch.pointers[index].address = kept->pointers[index];
     }

@@ -8,6 +8,7 @@
 #include "sources/binary/constants.hpp"
 #include "sources/binary/gpu_images.hpp"
 #include "sources/binary/versions.hpp"
+#include "sources/record/kernel_source.hpp"
 #include "sources/stack/pytorch_frames.hpp"
 #include "sources/stack/user_code.hpp"
 #include "support/text/text.hpp"
@@ -31,6 +32,15 @@ std::string read_source_line(const fs::path& path, int number) {
 OwnCode own_code_of(const RecordView& view) {
     const std::string now = variable(OwnCode::variable_name);
     return OwnCode(!now.empty() ? now : text_named(view.variables(view.header().variables), OwnCode::variable_name));
+}
+
+DeclaredKernel with_source(std::vector<DeclaredParameter> parameters, const Frame& kernel) {
+    const KernelSource source = read_kernel_source(start_of_file(kernel.file), base_name(kernel.function), kernel.line);
+    for (std::size_t index = 0; index < parameters.size(); ++index) {
+        if (parameters[index].name.starts_with("__cuda_"))
+            parameters[index].name = source.parameters.size() == parameters.size() ? source.parameters[index] : "";
+    }
+    return {std::move(parameters), source.declares_dynamic_shared};
 }
 
 }  // namespace
@@ -147,7 +157,7 @@ std::optional<Frame> RecordSites::owner_of_memory(record::Site recorded) {
     return caller;
 }
 
-std::vector<DeclaredParameter> RecordSites::kernel_parameters(record::Site launch, const std::string& kernel) {
+DeclaredKernel RecordSites::declaration_of(record::Site launch, const std::string& kernel) {
     constexpr std::size_t deepest = 24;
     const std::string wanted = base_name(demangle(kernel));
     std::vector<DeclaredParameter> of_stub;
@@ -164,17 +174,19 @@ std::vector<DeclaredParameter> RecordSites::kernel_parameters(record::Site launc
             if (is_stub || of_stub.empty() || base_name(frames[index].function) != wanted) continue;
             auto declared = symbolizer_.parameters_at(module->path, call, index);
             const auto size = &DeclaredParameter::size;
-            if (std::ranges::equal(declared, of_stub, {}, size, size)) return declared;
+            if (std::ranges::equal(declared, of_stub, {}, size, size))
+                return with_source(std::move(declared), frames[index]);
         }
     }
     for (DeclaredParameter& parameter : of_stub) parameter.name.clear();
-    return of_stub;
+    return {of_stub};
 }
 
 void RecordSites::name_variable(PointerArgument& pointer) {
     const Module* module = module_at(pointer.address, UINT32_MAX);
     if (module == nullptr) return;
-    const std::string symbol = symbolizer_.variable_at(module->path, pointer.address - module->range.bias);
+    const auto [symbol, bytes_ahead] = symbolizer_.variable_at(module->path, pointer.address - module->range.bias);
+    pointer.variable_bytes = bytes_ahead;
     const std::string name = demangle(symbol);
     pointer.variable = contains(name, ")::") ? name.substr(name.rfind("::") + 2) : name;  // without its function
     pointer.is_device_variable = !symbol.empty() && is_device_variable(module->path, symbol);

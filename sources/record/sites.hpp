@@ -24,9 +24,8 @@ public:
 
     std::vector<Frame> python_stack(record::Ref ref) const;
 
-    // As the host's function of that name declares them, or else nvcc's stub. None if the stack has neither with its
-    // debug information.
-    std::vector<DeclaredParameter> kernel_parameters(record::Site launch, const std::string& kernel);
+    // From the host's function of that name, or else from nvcc's stub. Empty without their debug information.
+    DeclaredKernel declaration_of(record::Site launch, const std::string& kernel);
 
     // Names the global or static variable that it points into, if there is one.
     void name_variable(PointerArgument& pointer);

@@ -154,6 +154,13 @@ def test_the_real_driver_with_no_device(doctor):
     assert report["machine"]["driver"]["version"] == (COMPAT / "libcuda.so.1").resolve().name.split(".so.")[1]
 
 
+def test_a_driver_too_old_for_the_runtime_inside_a_program(doctor):
+    program = nvcc("step.cu", "-Xlinker=--strip-all", runtime="real-static")
+    (finding,) = doctor(program, sim="--driver 12.4")["findings"]
+    assert (finding["cause"], finding["facts"]["runtime_major"]) == ("driver-too-old", 13)
+    assert causes(doctor(program)) == []
+
+
 def test_a_driver_too_old_for_a_program_or_its_ptx(doctor, tmp_path):
     (finding,) = doctor(nvcc("step.cu"), sim="--driver 12.2")["findings"]
     assert (finding["cause"], finding["facts"]["runtime_major"]) == ("driver-too-old", 13)

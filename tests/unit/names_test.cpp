@@ -20,6 +20,19 @@ TEST(Names, LongArgumentsGiveWayToTheOperation) {
     EXPECT_EQ(kernel_from_symbol(fill).name, "vectorized_elementwise_kernel<FillFunctor>");
 }
 
+TEST(Names, ALibrarysLauncherGoesByTheUsersFunctor) {
+    const auto name = [](const std::string& signature) { return kernel_from_symbol("void " + signature + "()").name; };
+    EXPECT_EQ(name("cub::V3::transform_kernel<cub::V3::hub<true, float*>::policy1000, unsigned long, ops::Saxpy>"),
+              "transform_kernel<ops::Saxpy>");
+    EXPECT_EQ(name("cub::static_kernel<long, cub::op_wrapper_t<long, main::{lambda(float&)#2}, float*> >"),
+              "static_kernel<lambda 2 in main>");
+    EXPECT_EQ(name("Kokkos::Impl::launch<Kokkos::Impl::ParallelFor<Heat::step(int)::{lambda(int)#1}, Kokkos::Cuda> >"),
+              "launch<lambda 1 in Heat::step>");
+    EXPECT_EQ(name("cub::DeviceReduceKernel<cub::policy<Point>, Point*, unsigned int, Nearest>"),
+              "DeviceReduceKernel<Nearest>");
+    EXPECT_EQ(name("cub::DeviceReduceKernel<float*, cuda::std::__4::plus<void> >"), "DeviceReduceKernel<plus>");
+}
+
 TEST(Names, SignaturesAsCompilersPrintThem) {
     EXPECT_EQ(base_name("void at::native::<unnamed>::pick(T *, long) [with T = float]"), "pick");
     EXPECT_EQ(qualified_name("std::vector<int> a::(anonymous namespace)::B<int>::f<char>(int) const"), "a::B::f");

@@ -37,7 +37,7 @@ struct Graph {
     Site capture;
     std::vector<GraphKernel> kernels;
     bool is_complete = false;
-    bool is_built = false;  // node by node; `capture` is then where it was instantiated
+    bool is_built = false;      // node by node; `capture` is then where it was instantiated
     std::vector<Launch> nodes;  // its kernels with their arguments; only of a suspect
     bool has_all_nodes = false;
 };
@@ -70,6 +70,7 @@ struct Launch {
     std::vector<ScalarArgument> scalars;
     std::vector<std::string> unread;  // the arguments that may hold more pointers
     bool has_unknown_parameters = false;
+    bool declares_dynamic_shared = false;  // its source has an extern __shared__ array
     std::optional<Product> product;
     std::uint64_t nth = 0;  // of this kernel's launches from this place, from 1; 0 if not known
     bool may_be_later = false;

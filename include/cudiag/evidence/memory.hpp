@@ -7,6 +7,8 @@
 namespace cudiag {
 
 struct Allocation {
+    enum class Ending : std::uint8_t { free, destructor, reset };
+
     std::uint64_t address = 0, size = 0;
     record::MemoryKind kind = record::MemoryKind::device;
     int device = -1;
@@ -14,6 +16,7 @@ struct Allocation {
     bool is_freed = false;         // already, when the pointer was used
     bool is_out_of_reach = false;  // it is another GPU's, and this one was not given access
     bool is_segment = false;       // a framework's allocator hands it out in parts
+    Ending ending = Ending::free;
 };
 
 struct PointerArgument {
@@ -31,9 +34,10 @@ struct PointerArgument {
     std::optional<Allocation> allocation;
     bool is_pageable = false;  // it lies in ordinary host memory
     Route route = Route::parameter;
-    std::uint64_t element_bytes = 0;  // if the debug information tells
-    std::string variable;             // the global or static one that it points into
-    bool is_device_variable = false;  // that is only the host's stand-in for a variable on the GPU
+    std::uint64_t element_bytes = 0;   // if the debug information tells
+    std::string variable;              // the global or static one that it points into
+    std::uint64_t variable_bytes = 0;  // from the address to its end
+    bool is_device_variable = false;   // that is only the host's stand-in for a variable on the GPU
 };
 
 struct ScalarArgument {
