@@ -30,4 +30,6 @@ template <typename T>
 cudaError_t cudaMallocAsync(T**, size_t, cudaStream_t);
 template <typename T>
 cudaError_t cudaFuncSetAttribute(T*, cudaFuncAttribute, int);
+template <typename T>
+cudaError_t cudaMemcpyToSymbol(const T&, const void*, size_t, size_t = 0);
 extern "C" __device__ void __assert_fail(const char*, const char*, unsigned, const char*);

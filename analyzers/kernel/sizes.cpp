@@ -156,7 +156,7 @@ void suggest_sizes(Draft& draft, const Launch& launch) {
     }
     const PointerArgument& largest = *std::ranges::max_element(buffers, {}, elements_ahead);
     if (buffers.size() == launch.pointers.size() && elements_ahead(largest) < threads)
-        about(largest).evidence("maybe_unguarded").fix("fix_guard");
+        about(largest).evidence("maybe_unguarded");
 }
 
 }  // namespace cudiag

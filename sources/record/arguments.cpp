@@ -92,7 +92,9 @@ public:
         } else if (could_be_address(bits_of(bytes_))) {
             launch_.pointers.push_back({name_, "", bits_of(bytes_)});
         } else if (!launch_.kernel.mangled.starts_with("_Z") && size_ >= sizeof(int)) {
-            launch_.scalars.push_back(untyped_scalar(bytes_));
+            // Triton adds null pointers of its own.
+            const bool may_be_added = size_ == word_size && bits_of(bytes_) == 0 && !launch_.site.python.empty();
+            if (!may_be_added) launch_.scalars.push_back(untyped_scalar(bytes_));
         }
     }
 

@@ -36,7 +36,9 @@ bool is_caching_allocator(const Frame& frame) {
 
 Allocation::Ending ending_at(const Site& site) {
     const auto resets = [](const Frame& frame) { return frame.function == "cudaDeviceReset"; };
-    if (std::ranges::any_of(site.native, resets)) return Allocation::Ending::reset;
+    // A shared runtime's call is seen from above, where it has no frame yet.
+    const bool is_written = site.user && contains(site.user->source, "cudaDeviceReset");
+    if (is_written || std::ranges::any_of(site.native, resets)) return Allocation::Ending::reset;
     return site.user && contains(site.user->function, "::~") ? Allocation::Ending::destructor
                                                              : Allocation::Ending::free;
 }

@@ -32,7 +32,9 @@ __constant__ float gains[16];
 }
 static std::array<float, 16> samples;
 
-__global__ void touch_plain(float* data, int count, float factor, bool clamp) { data[threadIdx.x] = clamp ? factor : count; }
+__global__ void touch_plain(float* data, int count, float factor, bool clamp) {
+    data[threadIdx.x] = clamp ? factor : count;
+}
 __global__ void touch_scene(Scene scene) { scene.layers[1].pixels[0] = scene.exposure; }
 __global__ void touch_mirrored(Mirrored buffer) { buffer.on_gpu[0] = 1; }
 __global__ void touch_large(Large large) { large.last[0] = 1; }
@@ -87,7 +89,7 @@ int main(int, char** words) {
     if (route == "c") touch_c<<<1, 1>>>(7, data);
     if (route == "lambda") brighten(data);  // <- main
     if (route == "this") Solver{data}.step();
-    if (route == "copy") return cudaMemcpy(data, good, 64, cudaMemcpyDeviceToDevice) != cudaSuccess;
+    if (route == "copy") return cudaMemcpy(data, samples.data(), 64, cudaMemcpyHostToDevice) != cudaSuccess;
     for (int step = 0; route == "loop" && step < 30000; ++step) touch_c<<<1, 1>>>(step, data);
     return cudaDeviceSynchronize() != cudaSuccess;
 }

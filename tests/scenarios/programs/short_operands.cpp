@@ -1,6 +1,7 @@
 // Multiplies 64x32 by 32x16 in the way that argv[1] names. The next three arguments are the bytes of A, B and the
 // result.
 #include <cuda_runtime_api.h>
+#include <library_types.h>
 
 #include <array>
 #include <cstdint>
