@@ -27,10 +27,14 @@ bool is_users_kernel(const Launch& launch) {
     const Site& site = launch.site;
     if (!site.user || site.is_compiled || launch.product || is_copy(launch.kernel.mangled)) return false;
     if (std::ranges::any_of(site.native, is_in_library)) return false;
-    if (!site.user->binary.empty()) return site.operation.empty() || (!site.user->file.empty() && !launch.kernel.mangled.starts_with("_ZN2at"));
+    if (!site.user->binary.empty())
+        return site.operation.empty() || (!site.user->file.empty() && !launch.kernel.mangled.starts_with("_ZN2at"));
     // In Python, it is one that the user's own line launches through one of these.
-    const auto is_launcher = [](const Frame& frame) { return contains_any(frame.file, {"/triton/runtime/", "/numba/cuda/", "/pycuda/"}); };
-    return std::ranges::any_of(site.python, is_launcher) && (!site.library || is_launcher(*site.library)) && site.operation.empty();
+    const auto is_launcher = [](const Frame& frame) {
+        return contains_any(frame.file, {"/triton/runtime/", "/numba/cuda/", "/pycuda/"});
+    };
+    return std::ranges::any_of(site.python, is_launcher) && (!site.library || is_launcher(*site.library)) &&
+           site.operation.empty();
 }
 
 void describe_launch(Draft& draft, const Launch& launch, std::uint64_t count) {
@@ -48,7 +52,9 @@ void describe_launch(Draft& draft, const Launch& launch, std::uint64_t count) {
     std::string& words = draft.finding().origin.launch;
     words = join(parts);
     std::vector<std::string> numbers;
-    for (const ScalarArgument& one : launch.scalars) numbers.push_back(one.name.empty() ? one.value : one.name + "=" + one.value);
+    numbers.reserve(launch.scalars.size());
+    for (const ScalarArgument& one : launch.scalars)
+        numbers.push_back(one.name.empty() ? one.value : one.name + "=" + one.value);
     if (numbers.empty()) return;
     draft.fact("scalar_arguments", numbers).set("numbers", some_of(numbers, most_numbers));
     words += "\n" + draft.sentence("launch.numbers");

@@ -77,19 +77,20 @@ public:
     void add(Dwarf_Die type, Field field, int depth) {
         const int tag = dwarf_tag(&type);
         field.size = size_of(&type);
-        if (depth > deepest || ++steps_ > most_steps) {
+        const bool is_pointer = tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type;
+        ++steps_;
+        // A class with no size is described in another file.
+        if (depth > deepest || steps_ > most_steps || (field.size == 0 && !is_pointer)) {
             parameter_.is_whole = false;
-        } else if (tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type) {
+        } else if (is_pointer) {
             add_pointer(type, std::move(field));
         } else if (tag == DW_TAG_base_type || tag == DW_TAG_enumeration_type) {
             field.number = kind_of(&type);
             parameter_.fields.push_back(std::move(field));
         } else if (tag == DW_TAG_array_type) {
             add_elements(type, field, depth);
-        } else if ((tag == DW_TAG_structure_type || tag == DW_TAG_class_type) && field.size != 0) {
+        } else if (tag == DW_TAG_structure_type || tag == DW_TAG_class_type) {
             add_members(type, field, depth);
-        } else if (field.size == 0) {
-            parameter_.is_whole = false;  // a class that is described in another file
         } else {
             field.is_opaque = true;
             parameter_.fields.push_back(std::move(field));

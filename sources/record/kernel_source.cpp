@@ -20,7 +20,11 @@ void blank_comments(std::string& text) {
 // Up to the brace that closes the one before it.
 std::string_view body_in(std::string_view rest) {
     int depth = 1;
-    const auto ends = [&](char letter) { return (letter == '{' && ++depth == 0) || (letter == '}' && --depth == 0); };
+    const auto ends = [&](char letter) {
+        if (letter == '{') ++depth;
+        if (letter == '}') --depth;
+        return depth == 0;
+    };
     return {rest.begin(), std::ranges::find_if(rest, ends)};
 }
 

@@ -1,6 +1,4 @@
 // Hands a kernel a pointer by the route that argv[1] names. argv[2] says what it points to.
-#include <cuda_runtime.h>
-
 #include <array>
 #include <cstdlib>
 #include <cstring>
@@ -30,10 +28,12 @@ __device__ float weights[16];
 namespace tables {
 __constant__ float gains[16];
 }
-static std::array<float, 16> samples;
+namespace {
+std::array<float, 16> samples;
+}
 
 __global__ void touch_plain(float* data, int count, float factor, bool clamp) {
-    data[threadIdx.x] = clamp ? factor : count;
+    data[threadIdx.x] = clamp ? factor : static_cast<float>(count);
 }
 __global__ void touch_scene(Scene scene) { scene.layers[1].pixels[0] = scene.exposure; }
 __global__ void touch_mirrored(Mirrored buffer) { buffer.on_gpu[0] = 1; }
@@ -89,7 +89,7 @@ int main(int, char** words) {
     if (route == "c") touch_c<<<1, 1>>>(7, data);
     if (route == "lambda") brighten(data);  // <- main
     if (route == "this") Solver{data}.step();
-    if (route == "copy") return cudaMemcpy(data, samples.data(), 64, cudaMemcpyHostToDevice) != cudaSuccess;
+    if (route == "copy") return cudaMemcpy(data, samples.data(), 64, cudaMemcpyHostToDevice) != cudaSuccess ? 1 : 0;
     for (int step = 0; route == "loop" && step < 30000; ++step) touch_c<<<1, 1>>>(step, data);
-    return cudaDeviceSynchronize() != cudaSuccess;
+    return cudaDeviceSynchronize() != cudaSuccess ? 1 : 0;
 }

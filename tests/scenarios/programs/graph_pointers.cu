@@ -39,5 +39,5 @@ int main(int, char** words) {
     if (how == "changed-after") cudaGraphExecKernelNodeSetParams(replay, node, &given);
     cudaFree(freed);  // <- free
     cudaGraphLaunch(replay, stream);
-    return cudaStreamSynchronize(stream) != cudaSuccess;
+    return cudaStreamSynchronize(stream) != cudaSuccess ? 1 : 0;
 }
