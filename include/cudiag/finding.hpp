@@ -21,6 +21,7 @@ struct Origin {
     std::optional<std::int64_t> batch, sample;
     std::string when;  // these in words, and what passed before
     std::optional<DeviceCode> device_code;
+    std::string launch;  // in words: which one from this place, its grid and block, and its numbers
 };
 
 struct Consequence {

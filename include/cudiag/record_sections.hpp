@@ -26,6 +26,7 @@ enum class Part : std::uint32_t {
     notes,
     waits,
     spells,
+    parameters,
 };
 
 struct Section {

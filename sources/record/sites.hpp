@@ -26,6 +26,12 @@ public:
 
     std::vector<Frame> python_stack(record::Ref ref) const;
 
+    // From the host's function of that name, or else from nvcc's stub. Empty without their debug information.
+    DeclaredKernel declaration_of(record::Site launch, const std::string& kernel);
+
+    // Names the global or static variable that it points into, if there is one.
+    void name_variable(PointerArgument& pointer);
+
     // Nothing if the image was not part of a loaded file.
     std::optional<GpuCode> code_at(std::uint64_t image) const;
 
