@@ -5,6 +5,7 @@ file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE cli GTest::gmock GTest::gtest_main)
 target_precompile_headers(unit_tests PRIVATE <gmock/gmock.h>)
+set_property(SOURCE unit/log_rules_test.cpp PROPERTY COMPILE_DEFINITIONS EXAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/logs/messages.txt")
 set_property(SOURCE unit/launch_numbers_test.cpp PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/shim)
 
 add_custom_target(fuzzers)

@@ -10,6 +10,7 @@
 #include "names/libraries.hpp"
 #include "names/statuses.hpp"
 #include "names/versions.hpp"
+#include "support/text/pattern.hpp"
 #include "support/text/text.hpp"
 
 namespace cudiag {
@@ -32,26 +33,42 @@ bool ptx_is_too_new(const GpuCode& code, int arch, int driver_version) {
 
 std::string toolkits_for(Draft& draft, int arch) {
     const auto range = catalogue().toolkits.find(arch);
+    if (const int newest = catalogue().toolkits.rbegin()->first; arch > newest)
+        draft.set("version", arch_name(arch)).set("newest", arch_name(newest)).evidence("newer_than_known");
     if (range == catalogue().toolkits.end()) return draft.sentence("toolkit_unknown");
     draft.set("first", cuda_version(range->second.first)).set("last", cuda_version(range->second.last));
     return draft.sentence(range->second.last != 0 ? "toolkit_range" : "toolkit_from");
+}
+
+// "2.7.1" of "2.7.1+cu118", if that release also has this build. A nightly or a vendor's version has none.
+std::string release_in(const PytorchBuild& build, const std::string& version) {
+    static const Pattern released(R"(\A(\d\.\d\d?\.\d\d?)(?:\+c[pu]u?\d*)?\z)");
+    std::string release = released.capture_in(version);
+    if (release.empty()) return "";
+    const std::vector<std::string> parts = split(release, '.');
+    const int number = small_number(parts[0]) * 100 + small_number(parts[1]);
+    return build.first <= number && (build.last == 0 || number <= build.last) ? release : "";
 }
 
 void suggest_pytorch(Draft& draft, const Evidence& evidence, const GpuCode& code, int arch) {
     const int driver = evidence.machine.driver_version;
     const PytorchBuild* chosen = nullptr;
     const auto driver_runs = [&](const PytorchBuild& build) { return !is_too_old_for(driver, build.cuda / 1000); };
+    const auto merit = [&](const PytorchBuild& build) {
+        return std::pair(driver_runs(build), !release_in(build, code.version).empty());
+    };
     for (const PytorchBuild& build : catalogue().pytorch_builds) {
         if (build.platform != evidence.machine.platform || code.version.ends_with(build.tag) ||
             !any_runs_on(build.archs, arch))
             continue;
-        if (chosen == nullptr || (!driver_runs(*chosen) && driver_runs(build))) chosen = &build;
+        if (chosen == nullptr || merit(build) > merit(*chosen)) chosen = &build;
     }
     if (chosen == nullptr) {
         draft.set("platform", evidence.machine.platform).fix("fix_pytorch_source");
         return;
     }
-    draft.fact("install", chosen->tag).set("cuda", cuda_version(chosen->cuda)).fix("fix_pytorch");
+    name_pytorch(draft, *chosen, code.version, evidence.process);
+    draft.fix("fix_pytorch");
     if (!driver_runs(*chosen)) draft.fix("fix_driver_too");
 }
 
@@ -140,15 +157,34 @@ void suggest_build(Draft& draft, const Evidence& evidence, const GpuCode& code, 
     draft.fix("fix_gencode");
 }
 
-const PytorchBuild* pytorch_for_driver(const Machine& machine) {
+const PytorchBuild* pytorch_for_driver(const Evidence& evidence) {
+    const Machine& machine = evidence.machine;
     const std::vector<Gpu> gpus = machine.visible.value_or(machine.installed.value_or(std::vector<Gpu>()));
-    const auto& builds = catalogue().pytorch_builds;
-    const auto found = std::ranges::find_if(builds, [&](const PytorchBuild& build) {
+    const PytorchBuild* chosen = nullptr;
+    for (const PytorchBuild& build : catalogue().pytorch_builds) {
         const auto runs = [&](const Gpu& gpu) { return gpu.arch == 0 || any_runs_on(build.archs, gpu.arch); };
-        return build.platform == machine.platform && build.cuda / 1000 <= machine.driver_version / 1000 &&
-               std::ranges::all_of(gpus, runs);
-    });
-    return found != builds.end() ? &*found : nullptr;
+        if (build.platform != machine.platform || build.cuda / 1000 > machine.driver_version / 1000 ||
+            !std::ranges::all_of(gpus, runs))
+            continue;
+        if (!release_in(build, evidence.process.pytorch_version).empty()) return &build;
+        if (chosen == nullptr) chosen = &build;
+    }
+    return chosen;
+}
+
+void name_pytorch(Draft& draft, const PytorchBuild& build, const std::string& version, const Process& process) {
+    const std::string release = release_in(build, version);
+    std::string requirements = release.empty() ? "torch" : "torch==" + release;
+    for (const std::string companion : {"torchvision", "torchaudio"}) {
+        if (process.packages.contains(companion)) requirements += " " + companion;
+    }
+    draft.fact("install", build.tag).set("cuda", cuda_version(build.cuda)).set("requirements", requirements);
+}
+
+std::optional<std::string> if_newer_than_known(int cuda) {
+    const int newest = catalogue().releases.rbegin()->first;
+    if (cuda <= newest) return std::nullopt;
+    return sentence("newer_than_known", {{"version", "CUDA " + cuda_version(cuda)}, {"newest", cuda_version(newest)}});
 }
 
 Finding describe_new_ptx(Draft draft, const GpuCode& code, const Gpu& gpu, int driver_version) {
@@ -161,6 +197,10 @@ Finding describe_new_ptx(Draft draft, const GpuCode& code, const Gpu& gpu, int d
     draft.fact("ptx_version", dotted(code.ptx_version)).set("number", gpu.arch);
     if (is_known) draft.fact("toolkit", cuda_version(toolkit->first)).set("oldest", toolkit->second.driver);
     draft.summary(is_known ? "summary_versions" : "summary_driver").evidence("needs_ptx").evidence("versions");
+    if (const int newest = releases.rbegin()->second.ptx; code.ptx_version > newest)
+        draft.set("version", "PTX " + dotted(code.ptx_version))
+            .set("newest", dotted(newest))
+            .evidence("newer_than_known");
     // Machine code from a later major version does not load either.
     if (code.owner == GpuCode::Owner::user && is_known && toolkit->first / 1000 == driver_version / 1000)
         draft.fix("fix_gencode");

@@ -22,8 +22,14 @@ void suggest_build(Draft& draft, const Evidence& evidence, const GpuCode& code, 
 // Completes a ptx-too-new draft, for code that runs only as PTX of a version that the driver does not read.
 Finding describe_new_ptx(Draft draft, const GpuCode& code, const Gpu& gpu, int driver_version);
 
-// The newest wheel that this machine's driver and GPUs can run; null if there is none.
-const PytorchBuild* pytorch_for_driver(const Machine& machine);
+// The best wheel that this machine's driver and GPUs can run, of the process's own release if there is one; else null.
+const PytorchBuild* pytorch_for_driver(const Evidence& evidence);
+
+// Sets the values of the command that installs it in place of `version`.
+void name_pytorch(Draft& draft, const PytorchBuild& build, const std::string& version, const Process& process);
+
+// A line of evidence if this version of CUDA, such as 13050, lies past the end of the catalogue's tables.
+std::optional<std::string> if_newer_than_known(int cuda);
 
 // How much of a whole binary a GPU can run.
 struct Fit {

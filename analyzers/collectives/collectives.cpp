@@ -64,6 +64,17 @@ std::optional<Finding> small_shared_memory(const Evidence& evidence, const Faile
     return draft.fix("fix_size").fix("fix_disable").finding();
 }
 
+// Only what a peer's death cannot bring about: that gives a refused or closed connection.
+std::optional<Finding> no_network(const Evidence& /*evidence*/, const FailedCall& call) {
+    if (contains(call.detail, "ibv_reg_mr") && contains(call.detail, "Cannot allocate memory")) {
+        Draft draft("pinned-memory-limit", Confidence::likely, call);
+        return draft.summary().evidence("library_says").fix("fix_limit").finding();
+    }
+    if (!contains_any(call.detail, {"no socket interface found", "No route to host", "Network is unreachable"}))
+        return std::nullopt;
+    return Draft("network-failure", Confidence::likely, call).summary().evidence("library_says").fix().finding();
+}
+
 std::optional<Finding> lost_peer(const Evidence& evidence, const FailedCall& call) {
     const bool was_cut_off = contains_any(call.detail, {"closed by remote", "reset by peer", "Broken pipe"});
     if (call.status.name != "ncclRemoteError" && !(may_be_caused_by_peer(call.status.name) && was_cut_off))
@@ -92,7 +103,7 @@ const Collective* numbered(const Communicator& communicator, std::int64_t number
 
 std::optional<Finding> analyze_cluster(const Evidence& evidence, const FailedCall& call) {
     if (call.status.library != Library::nccl) return std::nullopt;
-    for (const auto analyze : {duplicate_gpu, small_shared_memory, lost_peer}) {
+    for (const auto analyze : {duplicate_gpu, small_shared_memory, no_network, lost_peer}) {
         if (auto finding = analyze(evidence, call)) return finding;
     }
     return std::nullopt;

@@ -75,8 +75,9 @@ Catalogue read_catalogue() {
         all.blas_choices[std::string(name.str())] = node.value_or(0);
     for (const toml::node& node : *data["pytorch_build"].as_array()) {
         const View build(node);
-        all.pytorch_builds.push_back(
-            {text(build["tag"]), text(build["platform"]), build["cuda"].value_or(0), texts(build["archs"])});
+        all.pytorch_builds.push_back({text(build["tag"]), text(build["platform"]), build["cuda"].value_or(0),
+                                      texts(build["archs"]), build["releases"][0].value_or(0),
+                                      build["releases"][1].value_or(0)});
     }
     for (const auto& [arch, row] : numbered(data["toolkits"]))
         all.toolkits[arch] = {row[0].value_or(0), row[1].value_or(0)};

@@ -45,6 +45,7 @@ struct PytorchBuild {
     std::string tag, platform;
     int cuda = 0;
     std::vector<std::string> archs;
+    int first = 0, last = 0;  // the releases of PyTorch that have it: 207 for 2.7; `last` is 0 while the newest does
 };
 
 // The CUDA releases that can compile for an architecture; `last` is 0 while the newest still can.
@@ -80,7 +81,7 @@ struct Catalogue {
     std::map<std::string, Cause> causes;
     std::map<std::string, std::string> shared_sentences;
     std::vector<AssertionRule> assertions;     // commonest first
-    std::vector<PytorchBuild> pytorch_builds;  // newest first
+    std::vector<PytorchBuild> pytorch_builds;  // the preferred first
     std::map<int, ToolkitRange> toolkits;
     std::map<std::string, std::string> wheels;  // by a library's stem and major version: libcublas_12
 };

@@ -8,6 +8,7 @@
 #include "analyzers/common/draft.hpp"
 #include "analyzers/frameworks/rewording.hpp"
 #include "analyzers/log/analyze.hpp"
+#include "analyzers/log/outcome.hpp"
 #include "analyzers/process/findings.hpp"
 #include "analyzers/process/overview.hpp"
 #include "support/text/text.hpp"
@@ -32,7 +33,7 @@ Report report_on_text(const Evidence& evidence) {
         return report;
     }
     if (evidence.output->messages_were_dropped) report.notes.insert(report.notes.begin(), sentence("log.dropped"));
-    std::ranges::move(notes_on_survived_errors(*evidence.output), std::back_inserter(report.notes));
+    describe_outcome(report, *evidence.output);
     return report;
 }
 

@@ -170,8 +170,8 @@ Finding describe_old_driver(Draft draft, const Evidence& evidence, int major) {
         suggest_other_driver(draft, evidence, *newer);
         return draft.finding();
     }
-    const PytorchBuild* build = evidence.process.pytorch_version.empty() ? nullptr : pytorch_for_driver(machine);
-    if (build != nullptr) draft.fact("install", build->tag).set("cuda", cuda_version(build->cuda));
+    const PytorchBuild* build = evidence.process.pytorch_version.empty() ? nullptr : pytorch_for_driver(evidence);
+    if (build != nullptr) name_pytorch(draft, *build, evidence.process.pytorch_version, evidence.process);
     draft.fix(build != nullptr ? "fix_pytorch" : "fix_older_build");
     if (oldest) draft.set("oldest", *oldest).fix("fix_upgrade");
     return draft.finding();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "analyzers/driver/absence.hpp"
 #include "support/text/pattern.hpp"
 
 namespace cudiag {
@@ -53,6 +54,16 @@ std::string place_in_model(const Site& site) {
            site.layer.outermost_type + "\n";
 }
 
+std::string setting_of(const Evidence& evidence) {
+    const std::string& named = evidence.job.scheduler;
+    std::string lines = named.empty() && job_id_of(evidence.process).empty() ? "" : "scheduler " + named + "\n";
+    if (evidence.machine.host && !evidence.machine.host->container.empty()) lines += "container\n";
+    for (const std::string name : {"windows", "wsl", "sanitizer"}) {
+        if (evidence.output && evidence.output->setting.stated_in.contains(name)) lines += name + "\n";
+    }
+    return lines;
+}
+
 }  // namespace
 
 Situation situation_of(const Finding& finding, const Evidence& evidence) {
@@ -62,6 +73,7 @@ Situation situation_of(const Finding& finding, const Evidence& evidence) {
                         {"caller", origin.only_surfaced ? "" : caller_of(origin.site)},
                         {"place", origin.only_surfaced ? "" : place_in_model(origin.site)},
                         {"head", head != nullptr ? head->layer.path + " " + caller_of(*head) : ""},
+                        {"setting", setting_of(evidence)},
                         {"packages", ""},
                         {"fixes", ""}};
     const bool has_pytorch = !evidence.process.pytorch_version.empty() || contains(situation["stack"], "/torch/");

@@ -5,10 +5,12 @@
 #include <ranges>
 #include <set>
 #include <span>
+#include <utility>
 
 #include "analyzers/common/catalogue.hpp"
 #include "analyzers/log/first_fault.hpp"
 #include "analyzers/log/meanings.hpp"
+#include "analyzers/log/next_step.hpp"
 #include "analyzers/log/setting.hpp"
 #include "analyzers/memory/verdict.hpp"
 #include "names/statuses.hpp"
@@ -19,25 +21,14 @@ namespace cudiag {
 namespace {
 
 constexpr std::size_t most_consequences = 8;
-constexpr std::size_t most_candidates = 4;
-
-bool is_failure(const Sign& sign) { return sign.meaning.role <= Role::wrapper; }
+constexpr std::size_t longest_name = 120;
+constexpr std::size_t most_candidates = 3;
 
 bool is_same_line(const Message& one, const Message& other) { return one.line == other.line && one.file == other.file; }
 
-std::string kind_of(const Sign& sign) {
-    return sign.message->status ? catalogue_name(*sign.message->status) : sign.cause();
-}
-
-Story whole_story(const Output& output) {
-    std::vector<const Message*> all;
-    all.reserve(output.messages.size());
-    for (const Message& message : output.messages) all.push_back(&message);
-    return {std::move(all), output};
-}
-
 std::string kernel_of(const Message& message) {
-    if (message.values.contains("kernel")) return base_name(message.values.at("kernel"));
+    if (message.values.contains("kernel"))
+        return cut_to(base_name(demangle(message.values.at("kernel"))), longest_name);
     const std::string function = message.assertion ? message.assertion->function : "";
     return function == "unknown" || contains_any(function, {"operator()", "lambda"}) ? "" : base_name(function);
 }
@@ -48,6 +39,8 @@ Values values_of(const Message& message) {
     if (!kernel.empty()) values["kernel"] = "`" + kernel + "`";
     if (!message.call.empty()) values["call"] = message.call;
     if (message.status) values["status"] = message.status->name;
+    if (values.contains("library_status")) values["status"] = values["library_status"];
+    values.emplace("kernel_filter", "");
     const XidKind* kind = xid_kind(xid_in(message));
     values["xid_meaning"] = kind != nullptr ? kind->meaning : sentence("log.xid_unknown");
     return values;
@@ -55,7 +48,7 @@ Values values_of(const Message& message) {
 
 void add_facts(Finding& finding, const Message& message) {
     for (const auto& [name, value] : message.values) {
-        if (name == "kernel" || name == "doubt" || name.starts_with("arch")) continue;
+        if (name == "kernel" || name == "doubt" || name.starts_with("arch") || name.starts_with("source_")) continue;
         const std::optional<std::int64_t> number = parse_integer(value);
         finding.facts.emplace(name, number ? Fact(*number) : Fact(value));
     }
@@ -80,22 +73,39 @@ const Sign& sign_with_site(const Finding& finding, const Sign& fault, const Stor
     const auto has_site = [&](const Sign& sign) {
         const Message& other = *sign.message;
         const bool is_other_rank = other.rank && rank && rank != other.rank;
-        return other.site.user && is_failure(sign) && !is_other_rank;
+        return other.site.user && sign.is_failure() && !is_other_rank;
     };
     const auto found = std::ranges::find_if(story.signs, has_site);
     return fault.message->site.user || found == story.signs.end() ? fault : *found;
 }
 
+// A tool that saw the fault gives the kernel's own line, if it was compiled with them.
+void place_in_kernel(Finding& finding, const Message& message) {
+    finding.origin.exact = !finding.origin.kernel.empty();
+    if (!message.values.contains("source_line")) return;
+    finding.origin.site.user = {.function = finding.origin.kernel,
+                                .file = message.values.at("source_file"),
+                                .line = small_number(message.values.at("source_line"))};
+    finding.origin.only_surfaced = false;
+}
+
 void place(Finding& finding, const Sign& fault, const Story& story) {
     const Sign& source = sign_with_site(finding, fault, story);
     const bool is_in_kernel = source.message->assertion.has_value();
-    const bool is_echo = surfaces_late(fault) || surfaces_late(source) || source.cause() == "collective-timeout" ||
+    const bool is_late = surfaces_late(fault) || surfaces_late(source);
+    const bool is_echo = is_late || source.is_about_peer() ||
                          (source.meaning.role != Role::error && source.meaning.confidence == Confidence::possible);
     Origin& origin = finding.origin;
     origin.site = source.message->site;
+    // The check in a kernel's own file is nearer to its launch than Python's frame is.
+    if (const std::vector<Frame> named = std::exchange(origin.site.native, {}); !named.empty() && is_late) {
+        origin.site.user = named.front();
+        origin.site.library.reset();
+    }
     origin.kernel = kernel_of(*fault.message);
     origin.only_surfaced = origin.site.user && is_echo && !is_in_kernel;
     origin.exact = !origin.only_surfaced && (origin.site.user || !origin.kernel.empty());
+    if (fault.message->rule->is_in_kernel) place_in_kernel(finding, *fault.message);
 }
 
 // Another message may prove what the fault's own only suggests.
@@ -107,6 +117,20 @@ void corroborate(Finding& finding, const Sign& fault, const Story& story) {
     if (proves(fault) || proof == story.signs.end()) return;
     finding.confidence = Confidence::certain;
     quote(finding, *proof->message);
+}
+
+// What the rules of the fault, and of the errors that only repeat it, have read around them.
+void add_details(Finding& finding, const Sign& fault, const Story& story) {
+    for (const Sign& sign : story.signs) {
+        const Message& message = *sign.message;
+        const bool tells_more = sign.meaning.role == Role::wrapper && message.rule != fault.message->rule &&
+                                surfaces_late(sign) && surfaces_late(fault);
+        if (&message != fault.message && !tells_more) continue;
+        for (const std::string& pattern : message.rule->tells) {
+            const std::optional<std::string> line = filled(pattern, values_of(message));
+            if (line && std::ranges::count(finding.evidence, *line) == 0) finding.evidence.push_back(*line);
+        }
+    }
 }
 
 Consequence consequence_of(const Sign& sign, const Sign& fault) {
@@ -127,8 +151,8 @@ void list_consequences(Finding& finding, const Sign& fault, const Story& story) 
     for (const Sign& sign : story.signs) {
         const Message& message = *sign.message;
         const auto is_there = [&](const Message* one) { return is_same_line(*one, message); };
-        if (!is_failure(sign) || message.assertion || listed.size() == most_consequences) continue;
-        if (!message.status && sign.cause() == fault.cause()) continue;
+        if (!sign.is_failure() || message.assertion || listed.size() == most_consequences) continue;
+        if (!message.status && (sign.cause() == fault.cause() || sign.meaning.role == Role::wrapper)) continue;
         // An error of another kind before the fault was survived, or has a cause of its own.
         const bool is_apart = message.position < fault.message->position && sign.meaning.role == Role::error &&
                               !surfaces_late(sign) && surfaces_late(fault) &&
@@ -167,16 +191,14 @@ std::vector<Finding> explain(const Sign& fault, const Story& story, const Eviden
     Finding& first = findings.front();
     quote(first, *fault.message);
     std::ranges::rotate(first.evidence, first.evidence.end() - 1);
-    if (findings.size() == 1 && !fault.message->memory && fault.message->rule->name != diagnosis_rule)
-        corroborate(first, fault, story);
+    if (!fault.message->memory && fault.message->rule->name != diagnosis_rule) corroborate(first, fault, story);
+    add_details(first, fault, story);
     if (fault.message->assertion) fold_assertions(first, *fault.message, story);
     const bool is_settled = describe_setting(first, evidence);
     if (catalogue().causes.at(first.cause).turns_on_visible_devices) cite(first, output, {"visible_devices"});
-    const bool is_open =
-        findings.size() > 1 && fault.meaning.decide.empty() && !is_judged_by_figures(fault) && !is_settled;
-    // Both steps are to run the program under cudiag.
-    if (output.is_given_log && (is_open || surfaces_late(fault)))
-        first.fixes.push_back(sentence(is_open ? "log.decide" : "log.find_line"));
+    if (is_settled || (first.confidence == Confidence::certain && !is_judged_by_figures(fault))) findings.resize(1);
+    const bool is_open = findings.size() > 1 && fault.meaning.decide.empty() && !is_judged_by_figures(fault);
+    const bool lacks_place = surfaces_late(fault) && !fault.message->rule->is_in_kernel;
     if (fault.may_have_been_survived) {
         first.confidence = Confidence::possible;
         first.evidence.push_back(sentence("blame.progress_follows"));
@@ -185,6 +207,8 @@ std::vector<Finding> explain(const Sign& fault, const Story& story, const Eviden
     name_rank(first, fault, story, output.ranks);
     place(first, fault, story);
     list_consequences(first, fault, story);
+    if (output.is_given_log)
+        add_next_step(findings, {is_open && !fault.message->rule->is_in_kernel, lacks_place}, output);
     return findings;
 }
 
@@ -199,6 +223,21 @@ std::optional<Sign> overruling_diagnosis(const Story& story, const std::vector<F
     return first;
 }
 
+// Those that lack a value are left out.
+void replace_fixes(Finding& finding, const std::vector<std::string>& fixes, const Values& values) {
+    const auto& sentences = catalogue().causes.at(finding.cause).sentences;
+    Finding own;
+    for (const std::string& fix : fixes) {
+        const bool is_key = sentences.contains(fix);
+        const std::optional<std::string> words = filled(is_key ? sentences.at(fix) : fix, values);
+        if (words) own.fixes.push_back(*words);
+        if (words && is_key) own.wording[*words] = {fix, values};
+    }
+    if (own.fixes.empty()) return;
+    finding.fixes = std::move(own.fixes);
+    finding.wording = std::move(own.wording);
+}
+
 }  // namespace
 
 std::vector<Finding> candidates_of(const Meaning& meaning, const Values& values) {
@@ -211,27 +250,16 @@ std::vector<Finding> candidates_of(const Meaning& meaning, const Values& values)
     Finding& first = findings.front();
     first.summary = filled(meaning.says, values).value_or(first.summary);
     if (const auto why = filled(meaning.why, values)) first.evidence.push_back(*why);
-    if (const auto fix = filled(meaning.fix, values)) first.fixes = {*fix};
+    if (!meaning.fixes.empty()) replace_fixes(first, meaning.fixes, values);
     if (!meaning.decide.empty()) first.fixes.push_back(meaning.decide);
     return findings;
-}
-
-std::vector<std::string> notes_on_survived_errors(const Output& output) {
-    constexpr std::size_t most_notes = 3;
-    std::vector<std::string> notes;
-    std::set<std::string> causes;
-    for (const Sign& sign : whole_story(output).survived) {
-        if (notes.size() < most_notes && causes.insert(sign.cause()).second)
-            notes.push_back(sentence("blame.survived", {{"line", line_of(*sign.message)}, {"kind", kind_of(sign)}}));
-    }
-    return notes;
 }
 
 std::vector<Finding> analyze_output(const Evidence& evidence) {
     const Output& output = *evidence.output;
     std::map<std::string, std::vector<const Message*>> by_file;
     for (const Message& message : output.messages) by_file[message.file].push_back(&message);
-    const Story whole = whole_story(output);
+    const Story whole(output);
     const Sign* fault = first_fault(whole, output.is_given_log);
     std::vector<Finding> findings = fault != nullptr ? explain(*fault, whole, evidence) : std::vector<Finding>();
     const std::optional<Sign> printed = output.is_given_log ? overruling_diagnosis(whole, findings) : std::nullopt;

@@ -13,7 +13,4 @@ std::vector<Finding> analyze_output(const Evidence& evidence);
 // A meaning's candidates, in the catalogue's words.
 std::vector<Finding> candidates_of(const Meaning& meaning, const Values& values);
 
-// A sentence for each kind of error that the text shows the program getting past.
-std::vector<std::string> notes_on_survived_errors(const Output& output);
-
 }  // namespace cudiag

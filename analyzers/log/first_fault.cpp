@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 #include <set>
+#include <tuple>
 
 #include "analyzers/common/draft.hpp"
 #include "analyzers/job/ranks.hpp"
@@ -12,21 +13,14 @@
 namespace cudiag {
 namespace {
 
-bool has(const std::vector<std::string>& causes, const std::string& cause) {
-    return std::ranges::find(causes, cause) != causes.end();
-}
-
 bool is_vague(const Sign& sign) { return sign.meaning.role == Role::symptom || sign.meaning.role == Role::wrapper; }
-
-bool explains(const Sign& sign, const Sign& other) {
-    return has(sign.meaning.explains, "*") || has(sign.meaning.explains, other.cause());
-}
 
 bool has_figures(const Sign& sign) { return sign.message->memory && sign.message->memory->total; }
 
 // Whether it picks one of the other's candidates, or says the same with more detail.
 bool is_more_precise(const Sign& sign, const Sign& other) {
-    if (!has(other.meaning.causes, sign.cause())) return false;
+    if (other.cause() == "unknown" && sign.meaning.role == Role::warning) return true;
+    if (!other.has_candidate(sign.cause())) return false;
     if (is_vague(sign))
         return is_vague(other) && sign.meaning.confidence < other.meaning.confidence &&
                sign.meaning.role <= other.meaning.role;
@@ -36,9 +30,14 @@ bool is_more_precise(const Sign& sign, const Sign& other) {
     return sign.meaning.confidence < other.meaning.confidence;
 }
 
+// One that names a cause comes before one that does not, and one that was only a warning comes last.
 const Sign* first_with(const Story& story, Role role) {
-    const auto found = std::ranges::find_if(story.signs, [&](const Sign& sign) { return sign.meaning.role == role; });
-    return found != story.signs.end() ? &*found : nullptr;
+    const auto doubt = [&](const Sign& sign) {
+        return std::tuple(sign.meaning.role != role, sign.message->clues.contains(warned_clue),
+                          sign.cause() == "unknown");
+    };
+    const auto found = std::ranges::min_element(story.signs, {}, doubt);
+    return found != story.signs.end() && found->meaning.role == role ? &*found : nullptr;
 }
 
 constexpr std::size_t most_ranks_listed = 8;
@@ -85,13 +84,22 @@ void blame_those_behind(Finding& finding, const Story& story, std::vector<Member
 }
 
 void blame_by_message(Finding& finding, const std::set<int>& waiting, const Story& story) {
-    const std::vector<const Message*> exceptions = foreign_exceptions(story);
+    const std::vector<const Message*>& exceptions = story.exceptions;
     const auto raised = std::ranges::find_if(
         exceptions, [&](const Message* exception) { return exception->rank && !waiting.contains(*exception->rank); });
     if (const Message* named = first_giving(story, "absent_rank")) {
         blame(finding, *value_of(*named, "absent_rank"), "log.rank_absent", named);
     } else if (raised != exceptions.end()) {
         blame(finding, *(*raised)->rank, "log.rank_raised", *raised);
+    }
+    // A launcher ends the other ranks when one fails, but not in these ways.
+    for (const Message* ending : story.endings) {
+        if (ending->rule->meaning.explains.empty() || finding.origin.rank) continue;
+        quote(finding, *ending);
+        finding.evidence.push_back(ending->rule->meaning.says);
+        finding.fixes.insert(finding.fixes.begin(), ending->rule->meaning.fixes.begin(),
+                             ending->rule->meaning.fixes.end());
+        return;
     }
 }
 
@@ -132,7 +140,7 @@ Member speaker_of(const Message& message, const std::vector<Member>& counted) {
 }  // namespace
 
 bool accounts_for(const Sign& sign, const Sign& other) {
-    if (explains(sign, other) != explains(other, sign)) return explains(sign, other);
+    if (sign.explains(other) != other.explains(sign)) return sign.explains(other);
     return is_more_precise(sign, other);
 }
 
@@ -144,7 +152,7 @@ const Sign* first_fault(const Story& story, bool is_given_log) {
     for (const Role role : {Role::error, Role::symptom, Role::wrapper}) {
         if (fault == nullptr) fault = first_with(story, role);
     }
-    if (fault == nullptr && is_given_log && !was_survived) fault = first_with(story, Role::warning);
+    if (fault == nullptr && is_given_log) fault = first_with(story, Role::warning);
     if (fault == nullptr) return nullptr;
     // Hints go last, so that a hint never keeps a warning from being heard.
     for (const bool hints : {false, true}) {

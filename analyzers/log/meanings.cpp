@@ -22,7 +22,7 @@ Meaning meaning_of_xid(const Message& message) {
     const XidNeed need = need_after_xid(xid_in(message), text_named(message.values, "xid_verdict"));
     if (need != XidNeed::nothing) {
         Meaning meaning = message.rule->meaning;
-        meaning.fix = fix_after_xid(need);
+        meaning.fixes = {fix_after_xid(need)};
         return meaning;
     }
     return {Role::symptom, message.rule->meaning.causes, Confidence::possible, {}, message.rule->meaning.says};
@@ -35,18 +35,21 @@ Meaning usual_meaning(const Message& message) {
     return own.causes.empty() && message.status ? meaning_of(*message.status) : own;
 }
 
-Meaning meaning_in_context(const Message& message) {
+Meaning meaning_in_context(const Message& message, const Setting& setting) {
     Meaning meaning = usual_meaning(message);
     const auto& readings = message_rules().readings;
-    const auto reading =
-        std::ranges::find_if(readings, [&](const Reading& one) { return message.clues.contains(one.name); });
+    const auto reading = std::ranges::find_if(readings, [&](const Reading& one) {
+        return message.clues.contains(one.name) && (one.given.empty() || setting.stated_in.contains(one.given));
+    });
     if (reading != readings.end()) meaning = reading->meaning;
-    if (message.assertion) meaning.explains = message.rule->meaning.explains;
+    if (message.assertion || message.rule->is_in_kernel) meaning.explains = message.rule->meaning.explains;
     if (message.clues.contains(number_clue)) meaning.confidence = std::max(meaning.confidence, Confidence::likely);
 
     if (meaning.role > Role::warning || is_kernel_fault(message)) return meaning;
     if (message.clues.contains(warned_clue) && meaning.role == Role::error) meaning.role = Role::warning;
-    if (message.clues.contains(handled_clue)) meaning.role = Role::hint;
+    if (message.clues.contains(warned_clue) && meaning.causes == std::vector<std::string>{"unknown"})
+        meaning.role = Role::ignored;
+    if (message.clues.contains(handled_clue)) meaning.role = std::max(meaning.role, Role::hint);
     return meaning;
 }
 
@@ -60,8 +63,13 @@ bool is_spelled_out(const Message& number, const std::vector<const Message*>& me
 
 }  // namespace
 
+bool Sign::explains(const Sign& other) const {
+    return std::ranges::any_of(meaning.explains,
+                               [&](const std::string& one) { return one == "*" || one == other.cause(); });
+}
+
 bool is_kernel_fault(const Message& message) {
-    return message.assertion ||
+    return message.assertion || message.rule->is_in_kernel ||
            (message.status && uses_cuda_codes(message.status->library) && is_sticky(message.status->code));
 }
 
@@ -76,14 +84,22 @@ std::optional<Sign> diagnosis_in(const Message& message) {
     return Sign{&message, std::move(meaning)};
 }
 
-std::vector<Sign> signs_in(const std::vector<const Message*>& messages) {
+std::vector<Sign> signs_in(const std::vector<const Message*>& messages, const Setting& setting) {
     std::vector<Sign> signs;
     for (const Message* message : messages) {
         if (message->clues.contains(number_clue) && is_spelled_out(*message, messages)) continue;
-        Meaning meaning = meaning_in_context(*message);
+        Meaning meaning = meaning_in_context(*message, setting);
         if (meaning.role <= Role::hint && !meaning.causes.empty()) signs.push_back({message, std::move(meaning)});
     }
+    // What a writer quotes from memory counts only where no failure was pasted.
+    const auto is_quoted = [](const Sign& sign) { return sign.message->clues.contains(quoted_clue); };
+    const auto is_pasted = [&](const Sign& sign) { return sign.meaning.role <= Role::symptom && !is_quoted(sign); };
+    if (std::ranges::any_of(signs, is_pasted)) std::erase_if(signs, is_quoted);
     return signs;
+}
+
+std::string kind_of(const Sign& sign) {
+    return sign.message->status ? catalogue_name(*sign.message->status) : sign.cause();
 }
 
 std::string line_of(const Message& message) {

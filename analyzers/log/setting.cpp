@@ -8,6 +8,7 @@
 #include "analyzers/log/meanings.hpp"
 #include "names/statuses.hpp"
 #include "names/versions.hpp"
+#include "support/text/text.hpp"
 
 namespace cudiag {
 namespace {
@@ -22,11 +23,18 @@ void adopt(Finding& finding, Finding shared) {
     finding.summary = shared.summary;
     finding.evidence.insert(finding.evidence.end(), shared.evidence.begin(), shared.evidence.end());
     finding.fixes = shared.fixes;
+    finding.wording = shared.wording;
+    if (shared.facts.contains("install") && !contains(finding.fixes.front(), "torchvision torchaudio"))
+        finding.fixes.insert(finding.fixes.begin() + 1, sentence("log.name_companions"));
     finding.facts.merge(shared.facts);
 }
 
 void describe_build_tag(Finding& finding, const Evidence& evidence) {
     const Setting& setting = evidence.output->setting;
+    if (const auto doubt = if_newer_than_known(setting.build_cuda)) {
+        finding.evidence.push_back(*doubt);
+        return;
+    }
     std::vector<int> archs;
     for (const auto& [arch, range] : catalogue().toolkits) {
         if (range.first <= setting.build_cuda && (range.last == 0 || setting.build_cuda <= range.last))
@@ -54,7 +62,7 @@ bool describe_missing_arch(Finding& finding, const Evidence& evidence) {
         code = {"PyTorch", setting.archs, GpuCode::Owner::pytorch, "torch", evidence.process.pytorch_version};
         if (code.version.empty()) code.version = sentence("log.as_installed");
     }
-    Evidence refusal{.machine = evidence.machine};
+    Evidence refusal{.process = {.packages = evidence.process.packages}, .machine = evidence.machine};
     if (std::string& name = refusal.machine.visible->front().name; name.empty()) name = "unnamed";
     const std::optional<Finding> shared = analyze_build(
         refusal, {.status = status_of(Library::runtime, status::no_kernel_image), .device = 0, .code = code});
@@ -76,6 +84,7 @@ bool describe_versions(Finding& finding, const Evidence& evidence) {
         finding.evidence.push_back(sentence("log.driver_stops_at", values));
         finding.fixes.insert(finding.fixes.begin(), sentence("log.build_for_driver", values));
     }
+    if (const auto doubt = if_newer_than_known(std::max(driver, needed))) finding.evidence.push_back(*doubt);
     if (needed == 0) return false;
     cite(finding, *evidence.output, {"tag", "build_cuda"});
     finding.facts["build_cuda"] = values.at("needed");

@@ -149,7 +149,10 @@ void suggest_making_room(Draft& draft, const FailedCall& call, std::uint64_t req
 }  // namespace
 
 std::optional<Finding> analyze_memory(const Evidence& evidence, const FailedCall& call) {
-    if (contains(call.function, "Host")) return std::nullopt;  // pinned memory is the host's
+    if (contains(call.function, "Host")) {
+        if (!returned(call, status::out_of_memory)) return std::nullopt;
+        return Draft("pinned-memory-limit", Confidence::likely, call).summary().fix().fix("fix_limit").finding();
+    }
     const bool is_measured = call.total_bytes != 0;
     const bool is_proved = returned(call, status::out_of_memory);
     const bool hints_at_memory = may_stand_for_no_room(call);

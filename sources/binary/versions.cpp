@@ -67,11 +67,12 @@ std::map<std::string, std::string> package_versions(const std::string& path) {
     if (package.empty()) return versions;
     const std::string name = package.filename().string().substr(0, package.filename().string().find('.'));
     for (const Distribution& distribution : distributions_in(package.parent_path())) {
-        // cupy comes from cupy_cuda13x, and cuda from cuda_bindings.
+        // cupy comes from cupy_cuda13x, and cuda from cuda_bindings. Two more must be replaced along with torch.
         const std::string_view suffix =
             std::string_view(distribution.name).substr(std::min(name.size(), distribution.name.size()));
         if (distribution.name.starts_with(name) &&
-            (suffix.empty() || suffix.starts_with("_cu") || suffix == "_bindings"))
+            (suffix.empty() || suffix.starts_with("_cu") || suffix == "_bindings" ||
+             (name == "torch" && (suffix == "vision" || suffix == "audio"))))
             versions[distribution.name] = distribution.version;
     }
     return versions;

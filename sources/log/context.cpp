@@ -21,13 +21,35 @@ std::string first_capture(std::span<const LogPattern> patterns, std::string_view
     return "";
 }
 
+// Programs say "we" and "you", but not these.
+const Pattern& personal_words() {
+    static const Pattern words(
+        R"x((?:\A|[ ("\n])(?:I(?:'\w+| [a-z]+(?:'t)?,?) |i(?:'m|'ve| am| have| get| got| think| tried) |[Mm]y [A-Za-z\d]+[ ,.])x"
+        R"(|(?:[Aa]ny|[Ss]ome)(?:one|body) |Any (?:ideas?|help)|(?:Hi|Hello)[ ,!]|[Tt]hanks\b|(?:EDIT|Edit):)"
+        R"(|(?:Could|Is|Does|Would|Might) (?:it|this|that) \w+ ))");
+    return words;
+}
+
+// What follows one of these was pasted.
+const Pattern& message_marks() {
+    static const Pattern marks(R"((?i:error|exception|warning|failed|failure)\w*(?: ?[:(\[]| \d)|Traceback|\] |===)");
+    return marks;
+}
+
+// The start of the phrase's line and the phrase, with a little more for the colon that may follow it.
+std::string_view lead_of(const Passage& passage, std::size_t reach) {
+    const std::size_t lead = std::min(passage.line_before().size(), reach);
+    return passage.text().substr(passage.begin() - lead, lead + passage.end() - passage.begin() + 2);
+}
+
 }  // namespace
 
 bool has_gpu_word(std::string_view line) {
     static const LogPattern word(
         R"((?i)cuda|cublas|cudnn|nccl|gpu|nvidia|\.cuh?\b|(?-i:\bcu[A-Z][a-z])|\bTHC|thrust|launch kernel)"
         R"(|kernel launch|tensorrt|\[TRT\]|parallel_for failed|failed to synchronize|failed on \w+ step)"
-        R"(|device (?:memory|free failed)|mshadow|storage_manager|\brmm\b|cutorch|cupy)");
+        R"(|device (?:memory|free failed)|mshadow|storage_manager|\brmm\b|cutorch|cupy)"
+        R"(|cu(?:fft|solver|sparse|rand|df|ml|tlass)|nvrtc|nvml|optix|triton error|ggml|kokkos|\bvram\b|AcceleratorError)");
     return word.is_in(line);
 }
 
@@ -50,13 +72,19 @@ bool is_harmless(const Passage& passage) {
         LogPattern("(?:None of the algorithms provided by cuDNN"
                    "|Failed to determine best cudnn convolution algorithm.*Falling back).*"),
         LogPattern("Skipping tactic.*"),
+        LogPattern("Unable to register cu\\w+ factory.*"),
+        LogPattern(R"(Failed to bind NVLink SHARP[^\n]*Proceeding without|Call to \w+ failed[^\n]*, retrying \d)"),
         LogPattern(R"(libnccl-[\w-]+\.so.*)"),
-        LogPattern("of pinned memory: .*"),
+        LogPattern(
+            "WARNING: failed to allocate \\S+ Mi?B of pinned memory.*|warning: failed to allocate .*pinned memory.*"),
         LogPattern(R"(Failed to import from vllm\.\w+ with .*)"),
         LogPattern("(?i)paging file is too small.*"),
         // The host's memory.
         LogPattern("(?:node running low on memory|due to memory pressure).*"),
     };
+    // NCCL reports what it tries and survives at this level.
+    static const Pattern nccl_info(R"(NCCL INFO (?:[^EW]|E[^r]|W[^A]){0,160}\z)");
+    if (contains(passage.line_before(), "NCCL INFO ") && nccl_info.is_in(passage.line_before())) return true;
     return std::ranges::any_of(patterns, [&](const LogPattern& one) { return one.covers(passage); });
 }
 
@@ -80,6 +108,44 @@ bool is_in_warning(const Passage& passage) {
         R"((?:(?:User|Runtime)Warning:|CUDA SETUP: WARNING|\bW\d{4} \d| W (?:tensorflow|external)/|\[W:onnx)"
         R"(|\[W\d* [\w:. ]+\]).*)");
     return warning.covers(passage);
+}
+
+bool is_logged_mildly(const Passage& passage) {
+    constexpr std::size_t longest_lead = 400;
+    static const Pattern level(R"(\A.{0,100}?(?:\b(?:WARN(?:ING)?|INFO|DEBUG)\b|\[(?i:warn(?:ing)?|info|debug|W|I)\])"
+                               R"(|\b[Ww]arning:|\bI\d{4} \d| I (?:tensorflow|external)/))");
+    const std::string_view lead = passage.line_before();
+    return lead.size() < longest_lead && level.is_in(lead) && !contains_any(lead, {"NCCL WARN", "NCCL INFO", "ERROR"});
+}
+
+bool is_raised(const Passage& passage) {
+    static const Pattern raised(R"(\w(?:Error|Exception)(?::|\(|\]| \()|\bException:|what\(\):|terminate called)"
+                                R"(|Check failed|panicked|\bF\d{4} \d|(?i:\bfatal\b))");
+    return raised.is_in(lead_of(passage, longest_prefix));
+}
+
+Prose prose_at(const Passage& passage) {
+    constexpr std::size_t reach = 200, longest_quotation = 120;
+    const std::string_view lead = lead_of(passage, reach);
+    std::string_view last;
+    personal_words().for_each(lead, [&](const Pattern::Groups& words) { last = words[0]; });
+    if (last.empty()) {
+        const std::string_view rest = passage.from_phrase().substr(0, reach);
+        const bool is_personal = personal_words().is_in(rest.substr(0, rest.find_first_of("\n:")));
+        return is_personal && !message_marks().is_in(lead) ? Prose::own_words : Prose::none;
+    }
+    const std::string_view between = after(lead, last);
+    if (!message_marks().is_in(between) && between.find_first_of("\"`:") == std::string_view::npos)
+        return Prose::own_words;
+    return between.size() <= longest_quotation ? Prose::quotation : Prose::none;
+}
+
+std::string without_prose(std::string_view text) {
+    if (!personal_words().is_in(text)) return std::string(text);
+    std::vector<std::string> lines = split(text, '\n');
+    std::erase_if(lines,
+                  [](const std::string& line) { return personal_words().is_in(line) && !message_marks().is_in(line); });
+    return join(lines, "\n");
 }
 
 std::optional<int> rank_in(std::string_view line) {

@@ -9,8 +9,11 @@
 #include <array>
 #include <functional>
 #include <memory>
+#include <utility>
 
+#include "sources/log/csv.hpp"
 #include "sources/log/output_reader.hpp"
+#include "sources/log/wrapping.hpp"
 #include "support/system/terminal.hpp"
 #include "support/text/letters.hpp"
 #include "support/text/text.hpp"
@@ -21,7 +24,7 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr unsigned piece_size = 128 << 10;
-constexpr std::size_t sample_size = 16 << 10;
+constexpr std::size_t sample_size = 16 << 10, form_sample_size = 64 << 10;
 // A log that was truncated while it was being written starts with NULs. /dev/zero never gets past them.
 constexpr std::size_t most_leading_nuls = 256 << 20;
 
@@ -142,6 +145,36 @@ LogFileState read_log_file(const std::string& path, const std::function<void(std
     return state;
 }
 
+// Undoes what was done to a whole file when it was saved, as far as its first piece shows that.
+class SavedForm {
+public:
+    explicit SavedForm(const MessageRules& rules) : rules_(rules) {}
+
+    std::string_view restored(std::string_view text) {
+        if (!std::exchange(is_known_, true)) {
+            table_ = CsvFilter::for_file(text.substr(0, form_sample_size));
+            if (!table_) wrapping_ = WrapFilter::for_file(text.substr(0, form_sample_size), rules_);
+        }
+        text_.clear();
+        if (table_) table_->add(text, text_);
+        if (wrapping_) wrapping_->add(text, text_);
+        return table_ || wrapping_ ? text_ : text;
+    }
+
+    std::string_view rest() {
+        text_.clear();
+        if (wrapping_) wrapping_->finish(text_);
+        return text_;
+    }
+
+private:
+    const MessageRules& rules_;
+    bool is_known_ = false;
+    std::optional<CsvFilter> table_;
+    std::optional<WrapFilter> wrapping_;
+    std::string text_;
+};
+
 }  // namespace
 
 Evidence read_logs(const std::vector<std::string>& paths, const MessageRules& rules) {
@@ -154,10 +187,12 @@ Evidence read_logs(const std::vector<std::string>& paths, const MessageRules& ru
         const std::string activity = "reading " + name;
         reader.start_file(paths.size() > 1 ? path : "");
         std::uint64_t done = 0;
+        SavedForm form(rules);
         const LogFileState state = read_log_file(path, [&](std::string_view text) {
-            reader.add(text);
+            reader.add(form.restored(text));
             progress.show(activity, done += text.size(), 0);
         });
+        reader.add(form.rest());
         if (!state.damage.empty()) gaps.push_back(fmt::format("{} was read only in part: {}", name, state.damage));
         if (state.is_empty) gaps.push_back(name + " is empty");
         are_empty = are_empty && state.is_empty;
@@ -166,6 +201,7 @@ Evidence read_logs(const std::vector<std::string>& paths, const MessageRules& ru
         throw UserError(join(gaps, "; ") + "; errors go to stderr, so save both streams: COMMAND > job.log 2>&1");
     Evidence evidence = evidence_from(reader.finish());
     evidence.gaps = std::move(gaps);
+    if (file_name(paths.front()).starts_with("slurm-")) evidence.job.scheduler = "slurm";
     return evidence;
 }
 

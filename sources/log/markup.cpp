@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "support/text/letters.hpp"
+#include "support/text/text.hpp"
 
 namespace cudiag {
 namespace {
@@ -57,6 +58,16 @@ std::size_t skip_spelled_escape(std::string_view text) {
     return 0;
 }
 
+// Markdown's backslash before punctuation. In a word that already has one, it is part of a Windows path or of JSON.
+bool is_markdown_escape(std::string_view text, std::string_view written) {
+    constexpr std::size_t longest_word = 64;
+    if (text.size() < 2 || !contains("_*[]()<>`#+-.!|{}~=", text.substr(1, 1))) return false;
+    const std::string_view recent = tail(written, longest_word);
+    const std::size_t last = recent.find_last_of("\\ \n");
+    const bool follows_drive = recent.size() > 1 && recent.back() == ':' && text[1] == '_';
+    return (last == std::string_view::npos || recent[last] != '\\') && !follows_drive;
+}
+
 std::size_t read_entity(std::string_view text, std::string& out) {
     constexpr std::array<std::pair<std::string_view, char>, 7> named{
         {{"lt", '<'}, {"gt", '>'}, {"amp", '&'}, {"quot", '"'}, {"apos", '\''}, {"nbsp", ' '}, {"grave", '`'}}};
@@ -82,10 +93,13 @@ std::size_t read_entity(std::string_view text, std::string& out) {
     return start;
 }
 
-std::size_t read_sequence(std::string_view text, std::string& out) {
+std::size_t read_sequence(std::string_view text, std::string_view written, std::string& out) {
     switch (text.front()) {
-        case '\x1b': return skip_escape(text);
-        case '\\': return skip_spelled_escape(text);
+        case '\x1b':
+            if (!text.starts_with(soft_break)) return skip_escape(text);
+            out += '\0';
+            return soft_break.size();
+        case '\\': return is_markdown_escape(text, written) ? 1 : skip_spelled_escape(text);
         case '&': return read_entity(text, out);
         case '\0': return std::min(text.find_first_not_of('\0'), text.size());
         default:
@@ -107,7 +121,8 @@ std::size_t filter(std::string_view text, std::size_t stop, std::string& out) {
         at += plain;
         to += plain;
         if (plain == sizeof(Block) || at == stop) continue;
-        const std::size_t size = read_sequence({&text[at], std::min(text.size() - at, longest_sequence)}, meant);
+        const std::size_t size =
+            read_sequence({&text[at], std::min(text.size() - at, longest_sequence)}, {out.data(), to}, meant);
         at += std::max<std::size_t>(size, 1);
         to += size == 0 ? 1 : 0;
         if (meant.empty()) continue;
@@ -119,6 +134,24 @@ std::size_t filter(std::string_view text, std::size_t stop, std::string& out) {
 }
 
 }  // namespace
+
+std::size_t count_breaks(std::string_view text) {
+    constexpr std::size_t most_blocks = 255;  // as many as a byte can count
+    std::size_t count = 0;
+    while (text.size() >= sizeof(Block)) {
+        Block sums{};
+        const std::size_t blocks = std::min(text.size() / sizeof(Block), most_blocks);
+        for (std::size_t block = 0; block < blocks; ++block) {
+            Block bytes;
+            std::memcpy(&bytes, &text[block * sizeof bytes], sizeof bytes);
+            sums -= __builtin_convertvector((bytes == '\n') | (bytes == 0), Block);
+        }
+        for (std::size_t lane = 0; lane < sizeof sums; ++lane) count += sums[lane];
+        text.remove_prefix(blocks * sizeof(Block));
+    }
+    for (const char byte : text) count += byte == '\n' || byte == 0 ? 1U : 0U;
+    return count;
+}
 
 void MarkupFilter::add(std::string_view bytes, std::string& out) {
     // Only the seam between two pieces is copied.

@@ -26,9 +26,6 @@ constexpr std::uint64_t repeats_read = 32;  // after these, a shape is read once
 constexpr std::uint64_t repeats_read_in_vain = 4;  // for a shape that is no message
 constexpr std::uint64_t reading_interval = 8192;
 
-// Of a step. Text that is nothing but phrases, each in other words, would be read for seconds.
-constexpr std::size_t most_rereadings = 512;
-constexpr std::ptrdiff_t rereadings_of_any_rule = 2;
 constexpr std::size_t last_words = 1024;  // of the whole text, and always read
 
 constexpr std::size_t near = 1200;  // holds a message's own line
@@ -79,10 +76,12 @@ Passage around(const Sighting& sighting, std::size_t before, std::size_t after) 
 }
 
 void look_for_site(Message& message, const Sighting& sighting) {
-    if (message.rule->meaning.role > Role::warning || !message.site.python.empty()) return;
+    if (message.rule->meaning.role > Role::warning || message.rule->is_in_kernel || !message.site.python.empty())
+        return;
     Site site = site_in(around(sighting, MessageList::context_before, MessageList::context_after), message.rank);
     // A kernel's assertion is printed whenever the host next waits, even in the middle of a traceback.
-    if (message.assertion && !site.python.empty()) return;
+    if (message.assertion && !site.python.empty())
+        site = {.user = site.native.empty() ? std::nullopt : std::optional(site.native.front())};
     if (!site.python.empty() || !message.site.user) message.site = std::move(site);
 }
 
@@ -98,31 +97,33 @@ void MessageList::end_file(std::string_view tail, std::uint64_t end) {
 }
 
 void MessageList::add(const Sighting& sighting) {
+    const Role role = sighting.book.entries[sighting.entry].rule.meaning.role;
+    const bool is_fact = role == Role::fact;
+    const bool may_read = allowance_.has(sighting.entry, is_fact) || sighting.text.size() - sighting.end < last_words;
+    if (is_fact && !may_read) return;
     shapes_.resize(shape_count);
     const std::uint64_t hash = shape_of(sighting);
     Shape& shape = shapes_[hash % shape_count];
     if (shape.hash != hash) shape = {hash};
     ++shape.repeats;
-    const bool is_due = shape.repeats <= (shape.message != none ? repeats_read : repeats_read_in_vain) ||
+    const bool is_due = shape.repeats <= (shape.message != none && !is_fact ? repeats_read : repeats_read_in_vain) ||
                         shape.repeats % reading_interval == 0;
-    if (is_due && !may_read(sighting)) {
-        has_dropped_ = has_dropped_ ||
-                       (shape.repeats == 1 && sighting.book.entries[sighting.entry].rule.meaning.role < Role::hint);
+    if (is_due && !may_read) {
+        has_dropped_ = has_dropped_ || (shape.repeats == 1 && role == Role::error);
         --shape.repeats;
     } else if (is_due) {
         const Outcome outcome = read(sighting);
         shape.message = outcome.message;
-        if (outcome.is_news) shape.repeats = 0;
-        if (!outcome.is_news) rereadings_.push_back(sighting.entry);
+        if (outcome.is_news) {
+            shape.repeats = 0;
+            allowance_.reward(sighting.entry);
+        } else {
+            allowance_.spend(sighting.entry, is_fact);
+        }
     }
     if (shape.message == none) return;
     ++messages_[shape.message].count;
     messages_[shape.message].last_position = sighting.position;
-}
-
-bool MessageList::may_read(const Sighting& sighting) const {
-    return rereadings_.size() < most_rereadings || sighting.text.size() - sighting.end < last_words ||
-           std::ranges::count(rereadings_, sighting.entry) < rereadings_of_any_rule;
 }
 
 bool MessageList::has_room(const Message& message, std::size_t ranks_so_far) const {
@@ -155,11 +156,11 @@ MessageList::Outcome MessageList::read(const Sighting& sighting) {
     message->line = sighting.line;
     message->position = sighting.position;
     message->count = 0;
-    describe(sighting.book, *message, around(sighting, nearby_bytes, nearby_bytes));
+    describe(sighting.book, sighting.entry, *message, around(sighting, nearby_bytes, nearby_bytes));
     if (++ranks_of_kind_[kind] <= most_ranks_with_site) {
         look_for_site(*message, sighting);
         const Role role = message->rule->meaning.role;
-        if (!messages_.empty() && (role <= Role::wrapper || role == Role::exception))
+        if (!messages_.empty() && (role <= Role::wrapper || role >= Role::exception))
             add_progress(tail(sighting.text.substr(0, sighting.begin), context_before), sighting.position, file_,
                          progress_);
     }

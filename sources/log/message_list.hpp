@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cudiag/evidence/output.hpp"
+#include "sources/log/allowance.hpp"
 #include "sources/log/rulebook.hpp"
 
 namespace cudiag {
@@ -27,8 +28,7 @@ public:
     static constexpr std::size_t context_after = 4 << 10;
 
     void start_file(std::string name);
-    // The work on the sightings of one step is bounded.
-    void start_step() { rereadings_.clear(); }
+    Allowance& allowance() { return allowance_; }
     void add(const Sighting& sighting);
     void end_file(std::string_view tail, std::uint64_t end);
     void move_into(Output& output);
@@ -48,7 +48,6 @@ private:
         bool is_news = false;
     };
 
-    bool may_read(const Sighting& sighting) const;
     Outcome read(const Sighting& sighting);
     bool has_room(const Message& message, std::size_t ranks_so_far) const;
 
@@ -58,7 +57,7 @@ private:
     std::map<std::string, std::size_t> ranks_of_kind_;
     std::map<const MessageRule*, std::size_t> kinds_of_rule_;
     std::vector<Shape> shapes_;
-    std::vector<std::size_t> rereadings_;  // the rule of each reading in this step that told nothing new
+    Allowance allowance_;
     std::vector<ProgressLine> progress_;
     std::optional<MemoryFigures> last_figures_;
     bool has_dropped_ = false;

@@ -5,6 +5,7 @@
 #include "names/archs.hpp"
 #include "names/versions.hpp"
 #include "sources/log/ending.hpp"
+#include "support/text/pattern.hpp"
 #include "support/text/text.hpp"
 
 namespace cudiag {
@@ -13,20 +14,28 @@ namespace {
 constexpr std::size_t tail_size = 64 << 10;
 constexpr std::size_t largest_text = 512 << 10;
 constexpr std::size_t scan_step = 64 << 10;
-constexpr std::size_t longest_phrase = 2 << 10;       // with the blanks of a wrapped line
-constexpr std::uint64_t most_fact_sightings = 20000;  // some logs name their GPU on every line
+constexpr std::size_t longest_phrase = 2 << 10;  // with the blanks of a wrapped line
+constexpr std::size_t end_size = 16 << 10;
 
 std::string stated(const std::vector<Message>& messages, const Setting& setting, const std::string& name) {
     return setting.stated_in.contains(name) ? messages[setting.stated_in.at(name)].values.at(name) : "";
+}
+
+bool shows_windows(const Message& message) {
+    static const Pattern path(R"(\b[A-Z]:[\\/]\w|\w\.dll\b|\\site-packages\\|WinError)");
+    return path.is_in(message.quote) ||
+           std::ranges::any_of(message.site.python, [](const Frame& frame) { return path.is_in(frame.file); });
 }
 
 // What the values in the messages say of the program, its job and its machine.
 Setting setting_in(const std::vector<Message>& messages) {
     Setting setting;
     for (std::size_t index = 0; index < messages.size(); ++index) {
+        if (shows_windows(messages[index])) setting.stated_in.emplace("windows", index);
         // A complaint about one GPU counts for more than a list of all of them.
         const bool is_complaint = messages[index].rule->meaning.role <= Role::hint;
         for (const auto& [name, value] : messages[index].values) {
+            if (messages[index].clues.contains(quoted_clue) && !is_complaint) continue;
             if (!setting.stated_in.contains(name) || (is_complaint && (name == "gpu" || name == "arch")))
                 setting.stated_in[name] = index;
         }
@@ -67,7 +76,8 @@ std::vector<Member> ranks_in(const std::vector<Message>& messages) {
 }  // namespace
 
 void OutputReader::add(std::string_view bytes) {
-    constexpr std::size_t lookahead = MessageList::context_after + longest_phrase;
+    constexpr std::size_t lookahead = end_size;
+    static_assert(lookahead >= MessageList::context_after + longest_phrase);
     static_assert(tail_size >= MessageList::context_before + longest_phrase);
     for (; !bytes.empty(); bytes.remove_prefix(std::min(bytes.size(), scan_step))) {
         filter_.add(bytes.substr(0, scan_step), text_);
@@ -86,8 +96,8 @@ void OutputReader::scan(std::size_t end) {
     const Rulebook& book = rulebook_of(rules_);
     hits_.clear();
     scanned_ = book.finder.find(text_, scanned_, end, hits_);
-    tallies_.resize(book.entries.size());
-    messages_.start_step();
+    seen_up_to_.resize(book.entries.size());
+    messages_.allowance().add_step();
     for (const PhraseFinder::Hit& hit : hits_) take(book, hit);
 }
 
@@ -101,31 +111,30 @@ void OutputReader::take(const Rulebook& book, const PhraseFinder::Hit& hit) {
     }
     if (!std::string_view(text_).substr(hit.begin).starts_with(start)) return;
     // A phrase may be found twice, and a rule's phrases may overlap.
-    Tally& tally = tallies_[*entry];
-    if (is_in_cell_source_ || dropped_ + hit.begin < tally.seen_up_to) return;
-    tally.seen_up_to = dropped_ + hit.end;
-    if (++tally.count > most_fact_sightings && book.entries[*entry].rule.meaning.role == Role::fact) return;
+    if (is_in_cell_source_ || dropped_ + hit.begin < seen_up_to_[*entry]) return;
+    seen_up_to_[*entry] = dropped_ + hit.end;
     messages_.add({book, *entry, text_, hit.begin, hit.end, dropped_ + hit.begin, line_at(hit.begin)});
 }
 
 std::uint64_t OutputReader::line_at(std::size_t offset) {
     const std::size_t first = std::min(offset, counted_);
     const std::string_view between = std::string_view(text_).substr(first, std::max(offset, counted_) - first);
-    std::uint64_t lines = 0;
-    for (std::size_t at = between.find('\n'); at != std::string_view::npos; at = between.find('\n', at + 1)) ++lines;
+    const std::uint64_t lines = count_breaks(between);
     line_ = offset < counted_ ? line_ - lines : line_ + lines;
     counted_ = offset;
     return line_;
 }
 
-void OutputReader::finish_file() {
+void OutputReader::finish_file(bool is_the_end) {
     filter_.finish(text_);
+    if (text_.size() > scanned_ + end_size) scan(text_.size() - end_size);
+    if (is_the_end) messages_.allowance().add_for_end();
     if (!text_.empty()) scan(text_.size());  // a silent program does not pay for preparing the rules
     messages_.end_file(tail(text_, MessageList::context_before), dropped_ + text_.size());
 }
 
-void OutputReader::drop_text() {
-    finish_file();
+void OutputReader::drop_text(bool is_the_end) {
+    finish_file(is_the_end);
     line_at(text_.size());
     dropped_ += text_.size();
     text_.clear();
@@ -133,20 +142,20 @@ void OutputReader::drop_text() {
 }
 
 void OutputReader::skip(std::uint64_t bytes) {
-    drop_text();
+    drop_text(false);
     dropped_ += bytes;
     skipped_ += bytes;
 }
 
 void OutputReader::start_file(std::string name) {
-    drop_text();
+    drop_text(true);
     messages_.start_file(std::move(name));
     line_ = 1;
     is_notebook_ = is_in_cell_source_ = false;
 }
 
 Output OutputReader::finish() {
-    finish_file();
+    finish_file(true);
     Output output{.unread_bytes = skipped_};
     messages_.move_into(output);
     output.setting = setting_in(output.messages);
@@ -165,6 +174,11 @@ Evidence evidence_from(Output output) {
     evidence.machine.platform = value("arm").empty() ? "x86_64" : "aarch64";
     evidence.machine.driver_version = parse_cuda_version(value("driver_cuda"));
     evidence.process.pytorch_version = value("torch_version");
+    evidence.job.scheduler = lowered(value("scheduler"));
+    if (!value("container").empty()) evidence.machine.host = Host{.container = "docker"};
+    for (const Message& message : output.messages) {
+        if (message.values.contains("package")) evidence.process.packages[lowered(message.values.at("package"))];
+    }
     evidence.job.world_size = small_number(value("world_size"));
     output.is_given_log = true;
     evidence.output = std::move(output);

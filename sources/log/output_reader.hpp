@@ -27,15 +27,11 @@ public:
     Output finish();
 
 private:
-    struct Tally {
-        std::uint64_t seen_up_to = 0, count = 0;
-    };
-
     void scan(std::size_t end);
     void take(const Rulebook& book, const PhraseFinder::Hit& hit);
     std::uint64_t line_at(std::size_t offset);
-    void finish_file();
-    void drop_text();
+    void finish_file(bool is_the_end);
+    void drop_text(bool is_the_end);
 
     const MessageRules& rules_;
     MarkupFilter filter_;
@@ -46,13 +42,14 @@ private:
     std::size_t scanned_ = 0, counted_ = 0;
     std::uint64_t line_ = 1;  // at `counted_`
     std::vector<PhraseFinder::Hit> hits_;
-    std::vector<Tally> tallies_;  // by rule
+    std::vector<std::uint64_t> seen_up_to_;  // by rule
     bool is_notebook_ = false, is_in_cell_source_ = false;
 };
 
 // For a log that stands alone. Fills `output`, with `is_given_log` set, and as far as the text tells:
 // - `machine.visible`: the one GPU that it is about, with an empty name or an `arch` of 0 if it gives only the other
-// - `machine.driver_version`, `process.pytorch_version` and `job.world_size`
+// - `machine.driver_version`, `process.pytorch_version`, `job.world_size` and `job.scheduler`
+// - `process.packages`, without versions, and `machine.host`, only to say that it was a container
 // - `machine.platform`: x86_64, unless it shows ARM
 Evidence evidence_from(Output output);
 

@@ -29,7 +29,7 @@ constexpr std::string_view everyday_words =
 
 char lower(char letter) { return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter | 0x20) : letter; }
 bool is_gap(char letter) {
-    return letter == ' ' || letter == '\n' || letter == '\r' || letter == '\t' || letter == '>';
+    return letter == ' ' || letter == '\n' || letter == '\r' || letter == '\t' || letter == '>' || letter == '\0';
 }
 
 // Reads 8 bytes.

@@ -12,6 +12,8 @@ namespace {
 
 constexpr std::size_t line_reach = 250;  // a paste may have joined all lines into one
 constexpr std::size_t longest_value = 200;
+constexpr std::size_t longest_kernel = 2000;  // a mangled name cannot be read in part
+constexpr std::size_t last_frames = 500;
 constexpr std::size_t longest_condition = 400;
 
 Rulebook make_rulebook(const MessageRules& rules) {
@@ -25,11 +27,12 @@ Rulebook make_rulebook(const MessageRules& rules) {
         }
         entries.push_back(
             {rule, LogPattern(rule.pattern), LogPattern(rule.unless), contains_any(rule.pattern, {"code>", "xid>"})});
+        for (const std::string& detail : rule.details) entries.back().details.emplace_back(detail);
     }
     std::vector<Rulebook::ReadingEntry> readings;
     readings.reserve(rules.readings.size());
     for (const Reading& reading : rules.readings)
-        readings.push_back({reading, LogPattern(reading.line), LogPattern(reading.nearby)});
+        readings.push_back({reading, LogPattern(reading.line), LogPattern(reading.before), LogPattern(reading.nearby)});
     return {rules, std::move(entries), std::move(readings), std::move(phrases), PhraseFinder(std::move(texts))};
 }
 
@@ -52,7 +55,8 @@ bool read_status(Message& message, const MessageRule& rule) {
         } else if (group == "status_text") {
             message.status = status_by_message(value);
         } else if (group.ends_with("code")) {
-            message.status = status_by_number(group, value);
+            const bool is_drivers = group == "call_code" && !message.values.contains("runtime");
+            message.status = status_by_number(is_drivers ? "driver_code" : group, value);
             message.clues[number_clue] = value;
         } else {
             continue;
@@ -70,27 +74,52 @@ bool is_about(const Reading& reading, const Message& message) {
     });
 }
 
-void add_reading(const Rulebook& book, Message& message, const Passage& passage) {
-    for (const auto& [reading, line, nearby] : book.readings) {
+void add_values(Message& message, const Captures& found) {
+    for (const auto& [name, value] : found)
+        message.values.emplace(name, value.substr(0, name == "kernel" ? longest_kernel : longest_value));
+}
+
+// Up to the first that needs no more than the passage shows.
+void add_readings(const Rulebook& book, Message& message, const Passage& passage) {
+    const std::string around = without_prose(passage.text());
+    const std::string frames = without_prose(tail(passage.before(), last_frames));
+    for (const auto& [reading, line, before, nearby] : book.readings) {
         Captures found;
-        if (!is_about(reading, message) || (!line.is_empty() && !line.is_in(passage.line(2 * line_reach), &found)) ||
-            (!nearby.is_empty() && !nearby.is_in(passage.text(), &found)))
+        const auto holds = [&](const LogPattern& pattern, std::string_view text) {
+            return pattern.is_empty() || pattern.is_in(text, &found);
+        };
+        if (!is_about(reading, message) || !holds(line, passage.line(2 * line_reach)) || !holds(before, frames) ||
+            !holds(nearby, around))
             continue;
         message.clues[reading.name];
-        for (const auto& [name, value] : found) message.values.emplace(name, value.substr(0, longest_value));
-        return;
+        add_values(message, found);
+        if (reading.given.empty()) return;
+    }
+}
+
+void add_clues(Message& message, const Passage& passage) {
+    const MessageRule& rule = *message.rule;
+    if (is_handled(passage)) message.clues[handled_clue];
+    if (rule.meaning.role <= Role::wrapper && is_followed_by_going_on(passage)) message.clues[going_on_clue];
+    const bool raised = is_raised(passage);
+    // Some programs log all their output at one level, so a level does not soften a status or an exception's text.
+    const bool heeds_level = rule.meaning.role >= Role::exception || (!raised && !message.status);
+    if (is_in_warning(passage) || (heeds_level && is_logged_mildly(passage))) {
+        message.clues[warned_clue];
+    } else if (raised) {
+        message.clues[raised_clue];
     }
 }
 
 std::string call_in(std::string_view line) {
     static const LogPattern name(
-        R"(\b(?P<call>(?:cu(?:da|blas|blasLt|dnn|fft|solver|sparse|rand)?|nccl)[A-Z][a-z]\w{1,60}))");
+        R"(\b(?P<call>(?:cu(?:da|blas|blasLt|dnn|fft|solver|sparse|rand)?|nccl|nvrtc|nvml)[A-Z][a-z]\w{1,60}))");
     Captures found;
     while (name.consume(line, found)) {
         const std::string& call = found["call"];
-        const bool is_call =
-            call == "cudaGetLastError" || call == "cudaPeekAtLastError" ||
-            !contains_any(call, {"Error", "Success", "Status", "Invalid", "Exception", "Check", "Assert"});
+        const bool is_call = call == "cudaGetLastError" || call == "cudaPeekAtLastError" ||
+                             !contains_any(call, {"Error", "Success", "Status", "Invalid", "Exception", "Check",
+                                                  "Assert", "Timeout", "Unique"});
         if (is_call) return call;
     }
     return "";
@@ -147,34 +176,37 @@ const Rulebook& rulebook_of(const MessageRules& rules) {
 }
 
 std::optional<Message> recognise(const Rulebook& book, std::size_t entry, const Passage& passage) {
-    const auto& [rule, pattern, unless, reads_a_code] = book.entries[entry];
-    const std::string_view line = passage.line(line_reach);
+    const auto& [rule, pattern, unless, reads_a_code, details] = book.entries[entry];
     Message message{.rule = &rule};
+    if (rule.needs_gpu_word && !has_gpu_word(passage.line(line_reach))) return std::nullopt;
     if (!pattern.is_empty() && !pattern.covers(passage, &message.values)) return std::nullopt;
     if (!unless.is_empty() && unless.covers(passage)) return std::nullopt;
-    if (rule.needs_gpu_word && !has_gpu_word(line)) return std::nullopt;
     if (!read_status(message, rule)) return std::nullopt;
     for (auto& [name, value] : message.values) value.resize(std::min(value.size(), longest_value));
     if (rule.name == assertion_rule) {
         message.assertion = read_assertion(passage, book.rules.assertion_conditions);
         if (!message.assertion) return std::nullopt;
-    } else if (rule.meaning.role != Role::fact) {
-        if (is_harmless(passage)) return std::nullopt;
-        if (is_handled(passage)) message.clues[handled_clue];
-        if (rule.meaning.role <= Role::wrapper && is_followed_by_going_on(passage)) message.clues[going_on_clue];
-        if (is_in_warning(passage)) message.clues[warned_clue];
+    } else {
+        const Prose prose = prose_at(passage);
+        if (prose == Prose::own_words) return std::nullopt;
+        if (prose == Prose::quotation) message.clues[quoted_clue];
+        if (rule.meaning.role != Role::fact && is_harmless(passage)) return std::nullopt;
+        if (rule.meaning.role != Role::fact) add_clues(message, passage);
     }
     message.rank = rank_in(passage.line_before());
     return message;
 }
 
-void describe(const Rulebook& book, Message& message, const Passage& passage) {
+void describe(const Rulebook& book, std::size_t entry, Message& message, const Passage& passage) {
     message.quote = passage.quote();
     message.host = host_in(passage.line());
     if (message.rule->meaning.role >= Role::fact && !message.status) return;
     message.call = call_in(passage.line(line_reach));
     if (may_give_figures(book.rules, message)) message.memory = read_figures(passage);
-    add_reading(book, message, passage);
+    for (const LogPattern& detail : book.entries[entry].details) {
+        if (Captures found; detail.is_in(passage.from_phrase(), &found)) add_values(message, found);
+    }
+    add_readings(book, message, passage);
 }
 
 }  // namespace cudiag

@@ -20,10 +20,11 @@ struct Rulebook {
         const MessageRule& rule;
         LogPattern pattern, unless;
         bool reads_a_code;
+        std::vector<LogPattern> details;
     };
     struct ReadingEntry {
         const Reading& reading;
-        LogPattern line, nearby;
+        LogPattern line, before, nearby;
     };
     struct Phrase {
         std::optional<std::size_t> entry;  // none for a notebook's key
@@ -43,7 +44,8 @@ const Rulebook& rulebook_of(const MessageRules& rules);
 // What identifies the message: its values, its status and its rank. Nothing if the rule does not apply.
 std::optional<Message> recognise(const Rulebook& book, std::size_t entry, const Passage& passage);
 
-// Adds the quote, the call, the figures and the readings that apply, which only a message's first time needs.
-void describe(const Rulebook& book, Message& message, const Passage& passage);
+// Adds the quote, the call, the figures, the details and the readings that apply, which only a message's first time
+// needs.
+void describe(const Rulebook& book, std::size_t entry, Message& message, const Passage& passage);
 
 }  // namespace cudiag

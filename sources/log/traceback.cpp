@@ -101,13 +101,6 @@ std::optional<Frame> julia_frame(std::string_view after) {
     return std::nullopt;
 }
 
-// compute-sanitizer names the line inside the kernel, if that was built with -lineinfo.
-std::optional<Frame> sanitizer_frame(std::string_view after) {
-    static const LogPattern frame(R"(\A.{0,60}\n?.{0,60}?=== at .*? in (?P<file>[^\s:]+):(?P<line>\d{1,7}))");
-    Captures found;
-    return frame.is_in(after, &found) ? std::optional(frame_of(found)) : std::nullopt;
-}
-
 std::optional<Frame> frame_in_line(const Passage& passage) {
     static const LogPattern position(
         R"((?P<file>(?:[A-Z]:)?[\w~./\\+-]+\.(?:cu|cuh|cpp|cc|cxx|c|hpp|h))['"]?(?::|\(|,? (?:(?:on|at|in) )?line[ =:]+|,? )(?P<line>\d{1,7})\b)");
@@ -125,10 +118,11 @@ std::optional<Frame> frame_in_line(const Passage& passage) {
 
 Site site_in(const Passage& passage, std::optional<int> rank) {
     Site site = python_site(passage, rank);
+    const std::optional<Frame> native = frame_in_line(passage);
+    if (native) site.native = {*native};
     if (!site.python.empty()) return site;
     site.user = julia_frame(passage.from_phrase());
-    if (!site.user) site.user = sanitizer_frame(passage.from_phrase());
-    if (!site.user) site.user = frame_in_line(passage);
+    if (!site.user) site.user = native;
     return site;
 }
 

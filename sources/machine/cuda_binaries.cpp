@@ -129,7 +129,10 @@ void add_environment(Evidence& evidence, const PythonEnvironment& python, Linker
     Checkup& checkup = *evidence.checkup;
     for (std::size_t index = 0; index < python.files.size(); ++index) {
         const std::string& path = python.files[index];
-        if (evidence.process.pytorch_version.empty()) evidence.process.pytorch_version = pytorch_version_of(path);
+        if (Process& process = evidence.process; process.pytorch_version.empty()) {
+            process.pytorch_version = pytorch_version_of(path);
+            if (!process.pytorch_version.empty()) process.packages = package_versions(path);
+        }
         try {
             const BinaryFile file = open_in_scan(path, index, python.files.size(), progress);
             if (path.ends_with(".cubin") || path.ends_with(".fatbin")) {

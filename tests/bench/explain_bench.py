@@ -1,15 +1,20 @@
 """Times `cudiag explain` against grep on the same logs, and measures its peak memory."""
 
+import itertools
 import os
 import random
 import subprocess
 import tempfile
+import textwrap
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
-CUDIAG = str(ROOT / os.environ.get("BUILD_DIR", "build") / "bin/cudiag")
+from measuring import BUILD, Table
+from relay_bench import LINES, word
+
+CUDIAG = str(BUILD / "bin/cudiag")
+EXAMPLES = (Path(__file__).resolve().parents[1] / "logs/messages.txt").read_text().splitlines()
 GREP = ["grep", "-ciE", "cuda|cublas|cudnn|nccl|assert|xid"]
 MB = 1_000_000
 SIZE = 200 * MB
@@ -44,9 +49,32 @@ def endless_line(step: int) -> str:
     return training_line(step).strip() + " "
 
 
+def wrapped_line(step: int) -> str:
+    return textwrap.fill(f"{word()} {flood_line(step)}", 80) + "\n"
+
+
+HARD: dict[str, Callable[[int], str]] = {
+    "assertion flood": flood_line,
+    "one line": endless_line,
+    "every known message": lambda _: f"{word()} {random.choice(EXAMPLES)} {word()}\n",
+    "wrapped at 80 columns": wrapped_line,
+    "a CSV export": lambda step: f'{step},"{word()}: CUDA error: ""{word()}"""\n',
+    "Markdown's escapes": lambda _: "\\_" * 40 + "\n",
+    **{
+        name: (lambda _, line=LINES[name]: line())
+        for name in ("distinct warnings", "tracebacks", "assertions", "near-assertions", "a line of phrases")
+    },
+}
+
+
 def block_of(line: Callable[[int], str]) -> bytes:
     random.seed(1)
-    return "".join(line(step) for step in range(60000)).encode()[: 4 * MB]
+    block = bytearray()
+    for step in itertools.count():
+        block += line(step).encode()
+        if len(block) >= 4 * MB:
+            break
+    return bytes(block)
 
 
 def seconds(command: list[str]) -> float:
@@ -72,17 +100,22 @@ def piped(block: bytes, size: int) -> tuple[float, float]:
 
 
 def main() -> None:
-    for name, line in [("training log", training_line), ("assertion flood", flood_line), ("one line", endless_line)]:
+    table = Table()
+    for name, line in {"training log": training_line, **HARD}.items():
         block = block_of(line)
         with tempfile.NamedTemporaryFile() as log:
             log.writelines([*[block] * (SIZE // len(block)), ENDING])
             log.flush()
             pairs = [(seconds([CUDIAG, "explain", log.name]), seconds([*GREP, log.name])) for _ in range(ROUNDS)]
         ours, greps = (min(times) for times in zip(*pairs))
-        bar = "bar: 3" if line is training_line else "no bar"
-        print(f"explain, {name}, 200 MB: {ours / greps:.2f} times grep ({ours:.2f} s, {greps:.2f} s; {bar})")
+        bar = 2 if line is training_line else 50
+        table.row(f"explain / grep, 200 MB: {name}", ours / greps, bar, f"{ours:.2f} s, {greps:.2f} s")
+    for name, line in [("training log", training_line), ("assertion flood", flood_line), ("one line", endless_line)]:
+        block = block_of(line)
         (small, _), (large, peak) = piped(block, SIZE), piped(block, 10 * SIZE)
-        print(f"explain, {name}, 2 GB: {large / small:.1f} times 200 MB (linear: 10), peak {peak:.0f} MB (bar: 64)")
+        table.row(f"explain, 2 GB / 200 MB: {name}", large / small, None, "10 is linear")
+        table.row(f"explain, peak MB at 2 GB: {name}", peak, 64)
+    table.finish()
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
 """The forms in which people have logs. Each takes text and a source of randomness, and keeps the meaning."""
 
+import csv
 import gzip
 import html
+import io
 import json
 import re
 import textwrap
@@ -76,6 +78,22 @@ def notebook(text, random):
     return json.dumps({"cells": cells, "nbformat": 4}, indent=random.choice([None, 1]))
 
 
+def table(text, **style):
+    file = io.StringIO()
+    rows = [("2026-03-01 14:15:02.500", line, "worker-0") for line in text.splitlines()]
+    csv.writer(file, **style).writerows([("@timestamp", "@message", "pod"), *rows])
+    return file.getvalue()
+
+
+# What is done to a whole file as it is saved.
+SAVED = {
+    "wrapped at words": lambda text: each_line(text, lambda line: textwrap.fill(line, 80)),
+    "wrapped within words": lambda text: each_line(text, lambda line: re.sub(r"(.{80})(?=.)", "\\1\n", line)),
+    "markdown": lambda text: re.sub(r"([_*\[\]])", r"\\\1", text),
+    "csv": table,
+    "csv, all quoted": lambda text: table(text, quoting=csv.QUOTE_ALL),
+    "srun -l": lambda text: each_line(text, lambda line: " 3: " + line),
+}
 REWRITES = {
     "noise": noise,
     "prefixes": prefixes,

@@ -5,7 +5,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 from harness import ROOT
 
 CAUSES = re.findall(r"^\| `([\w-]+)` \|", (ROOT / "docs/causes.md").read_text(), re.MULTILINE)
@@ -22,8 +21,5 @@ def test_each_cause_has_a_scenario():
     assert [cause for cause in CAUSES if f'"{cause}"' not in tests] == []
 
 
-def test_no_published_id_is_missing():
-    published = ROOT.parent / "shared/causes.tsv"
-    if not published.exists():
-        pytest.skip("there is no shared/causes.tsv beside the checkout")
-    assert {line.split("\t")[0] for line in published.read_text().splitlines()[1:]} <= set(CAUSES)
+def test_no_released_id_is_missing():
+    assert set((ROOT / "tests/formats/cause-ids.txt").read_text().split()) <= set(CAUSES)

@@ -6,8 +6,9 @@ import subprocess
 from random import Random
 
 import pytest
-from harness import CUDIAG, ROOT, need
-from log_forms import ENCODINGS, REWRITES, noise, prefixes
+import tomli
+from harness import CUDIAG, ROOT
+from log_forms import ENCODINGS, REWRITES, SAVED, noise, prefixes
 
 CASES = re.findall(r"^## (\S+): (.*)\n((?:(?!## ).*\n)*)", (ROOT / "tests/logs/messages.txt").read_text(), re.MULTILINE)
 
@@ -34,7 +35,15 @@ def test_a_message_gives_its_cause_in_any_form(cause, title, text):
         assert answer(ENCODINGS[encoding](REWRITES[rewrite](text, random)))[:1] == clean[:1], (rewrite, encoding)
 
 
-def test_the_labelled_logs():
-    scorer = need(ROOT.parent / "shared/score-logs")
-    done = subprocess.run([scorer, CUDIAG], capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr
+@pytest.mark.parametrize("form", SAVED)
+def test_a_saved_file_gives_the_clean_logs_answer(form):
+    def differs(text):
+        return answer(SAVED[form](text).encode())[:1] != answer(text.encode())[:1]
+
+    assert [title for _, title, text in CASES if differs(text)] == []
+
+
+def test_each_rule_names_its_source():
+    files = [file for file in (ROOT / "analyzers/log/rules").glob("*.toml") if file.stem != "facts"]
+    rules = [rule for file in files for rule in tomli.loads(file.read_text())["message"]]
+    assert [rule["phrases"][0] for rule in rules if not {"source", "status"} & set(rule)] == []

@@ -35,12 +35,14 @@ def test_an_old_framework_on_an_a100_is_told_the_wheel(machine, tmp_path, start)
     package = tmp_path / "site-packages/torch"
     (package / "lib").mkdir(parents=True)
     (package / "version.py").write_text("__version__ = '1.10.0+cu102'\n")
+    (package.parent / "torchvision-0.11.1.dist-info").mkdir()
     binary = shutil.copy(extension("75"), package / "lib/libtorch_cuda.so")
     script = f"import ctypes; ctypes.CDLL('{binary}').intersect_wrapper(None)"
     result = machine.run(sys.executable, "-c", script, start=start)
     finding = result.only_finding("missing-arch")
     assert finding["summary"].startswith("PyTorch 1.10.0+cu102 has no code")
-    assert (finding["facts"]["binary_archs"], finding["facts"]["install"]) == (["sm_75"], "cu130")
+    assert (finding["facts"]["binary_archs"], finding["facts"]["install"]) == (["sm_75"], "cu113")
+    assert " torch==1.10.0 torchvision --index-url " in finding["fixes"][0]
 
 
 @pytest.mark.large

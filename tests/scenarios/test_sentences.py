@@ -14,6 +14,8 @@ USUAL_KEYS = {"summary", "fix"}
 
 CODE = {file: file.read_text() for folder in ("analyzers", "cli") for file in (ROOT / folder).rglob("*.[ch]pp")}
 LITERALS = {file: set(LITERAL.findall(text)) for file, text in CODE.items()}
+# A rule for logs may name a cause's fix, and fills it from what its patterns capture.
+LOG_RULES = "".join(file.read_text() for file in (ROOT / "analyzers/log/rules").glob("*.toml"))
 
 
 def read_sentences():
@@ -51,7 +53,8 @@ def test_each_key_in_use_exists():
 
 
 def test_each_sentence_is_used():
-    assert [key for folder, key, _ in SENTENCES if key not in USUAL_KEYS and not users_of(folder, key)] == []
+    unused = [key for folder, key, _ in SENTENCES if key not in USUAL_KEYS and not users_of(folder, key)]
+    assert [key for key in unused if f'"{key}"' not in LOG_RULES] == []
 
 
 def within_reach(folder):
@@ -66,6 +69,7 @@ def test_each_placeholder_is_given_a_value_by_the_family_that_uses_it():
     for folder, key, words in SENTENCES:
         folders = {folder} if key in USUAL_KEYS else {file.parent for file in users_of(folder, key)}
         given = {name for each in folders for file in within_reach(each) for name in LITERALS[file]}
+        given |= set(re.findall(r"\?P<(\w+)>", LOG_RULES)) if f'"{key}"' in LOG_RULES else set()
         unfilled += [(key, name) for _, name, _, _ in string.Formatter().parse(words) if name and name not in given]
     assert unfilled == []
 

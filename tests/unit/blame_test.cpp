@@ -78,6 +78,21 @@ TEST(Blame, AfterMoreWorkOnlyItsOwnFinalExceptionCounts) {
     EXPECT_THAT(after_no_memory(went_on, "CUDA out of memory\n"), IsEmpty());
 }
 
+TEST(Blame, PinnedMemoryAndTheNetworkAreNotTheGpus) {
+    const auto cause_of = [](FailedCall call) {
+        return verdicts(diagnose({.process = {.pid = 1, .ending = record::Ending::exited, .ending_code = 1},
+                                  .failures = {std::move(call)}}));
+    };
+    const Status system_error = status_of(Library::nccl, 2);
+    EXPECT_THAT(cause_of({.function = "cudaHostAlloc", .status = status_of(Library::runtime, status::out_of_memory)}),
+                ElementsAre("pinned-memory-limit"));
+    FailedCall joining{.function = "ncclCommInitRank", .status = system_error};
+    joining.detail = "Call to ibv_reg_mr failed with error Cannot allocate memory";
+    EXPECT_THAT(cause_of(joining), ElementsAre("pinned-memory-limit"));
+    joining.detail = "socketStartConnect: Connect to 192.0.2.4<4100> failed : No route to host";
+    EXPECT_THAT(cause_of(joining), ElementsAre("network-failure"));
+}
+
 TEST(BlameInLogs, AnErrorThatWasSurvivedHidesNoLaterOne) {
     for (const std::string error :
          {"RuntimeError: CUDA error: an illegal memory access was encountered",

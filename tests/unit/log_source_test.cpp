@@ -9,10 +9,12 @@ namespace {
 
 TEST(Rulebook, EveryPatternCompiles) {
     const Rulebook& book = rulebook_of(message_rules());
-    for (const Rulebook::Entry& entry : book.entries)
+    for (const Rulebook::Entry& entry : book.entries) {
         EXPECT_TRUE(entry.pattern.compiled().ok() && entry.unless.compiled().ok());
+        for (const LogPattern& detail : entry.details) EXPECT_TRUE(detail.compiled().ok());
+    }
     for (const Rulebook::ReadingEntry& entry : book.readings)
-        EXPECT_TRUE(entry.line.compiled().ok() && entry.nearby.compiled().ok());
+        EXPECT_TRUE(entry.line.compiled().ok() && entry.before.compiled().ok() && entry.nearby.compiled().ok());
 }
 
 TEST(PhraseFinder, FindsEveryPhraseAtEitherParityAndAtTheTextsEnds) {
