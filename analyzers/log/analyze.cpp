@@ -197,7 +197,9 @@ std::vector<Finding> explain(const Sign& fault, const Story& story, const Eviden
     const bool is_settled = describe_setting(first, evidence);
     if (catalogue().causes.at(first.cause).turns_on_visible_devices) cite(first, output, {"visible_devices"});
     if (is_settled || (first.confidence == Confidence::certain && !is_judged_by_figures(fault))) findings.resize(1);
-    const bool is_open = findings.size() > 1 && fault.meaning.decide.empty() && !is_judged_by_figures(fault);
+    const bool is_told = fault.meaning.role == Role::error && !fault.meaning.says.empty();
+    const bool is_open =
+        findings.size() > 1 && !is_told && fault.meaning.decide.empty() && !is_judged_by_figures(fault);
     const bool lacks_place = surfaces_late(fault) && !fault.message->rule->is_in_kernel;
     if (fault.may_have_been_survived) {
         first.confidence = Confidence::possible;

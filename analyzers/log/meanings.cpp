@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "analyzers/hardware/hardware.hpp"
 #include "analyzers/log/rules.hpp"
@@ -53,6 +54,11 @@ Meaning meaning_in_context(const Message& message, const Setting& setting) {
     return meaning;
 }
 
+// It says only that something failed.
+bool is_last_resort(const Sign& sign) {
+    return sign.meaning.causes.size() == 1 && sign.cause() == "unknown" && !sign.message->status;
+}
+
 // A number means different things in different libraries and releases, so the words beside it decide.
 bool is_spelled_out(const Message& number, const std::vector<const Message*>& messages) {
     return std::ranges::any_of(messages, [&](const Message* other) {
@@ -91,6 +97,13 @@ std::vector<Sign> signs_in(const std::vector<const Message*>& messages, const Se
         Meaning meaning = meaning_in_context(*message, setting);
         if (meaning.role <= Role::hint && !meaning.causes.empty()) signs.push_back({message, std::move(meaning)});
     }
+    std::set<std::pair<std::string_view, std::uint64_t>> understood;
+    for (const Sign& sign : signs) {
+        if (!is_last_resort(sign)) understood.emplace(sign.message->file, sign.message->line);
+    }
+    std::erase_if(signs, [&](const Sign& sign) {
+        return is_last_resort(sign) && understood.contains({sign.message->file, sign.message->line});
+    });
     // What a writer quotes from memory counts only where no failure was pasted.
     const auto is_quoted = [](const Sign& sign) { return sign.message->clues.contains(quoted_clue); };
     const auto is_pasted = [&](const Sign& sign) { return sign.meaning.role <= Role::symptom && !is_quoted(sign); };

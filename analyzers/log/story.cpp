@@ -12,7 +12,8 @@
 namespace cudiag {
 namespace {
 
-constexpr std::uint64_t flood = 64;  // more repeats than a node has ranks
+constexpr std::uint64_t most_buffered = 64 << 10;  // of earlier steps, which dying ranks may write late
+constexpr std::uint64_t flood = 64;                // more repeats than a node has ranks
 
 bool is_later(const Message& other, const Message& message, std::uint64_t than) {
     return other.file == message.file && may_be_same_process(other.rank, message.rank) && other.last_position > than &&
@@ -75,15 +76,17 @@ Aftermath aftermath_of(const Sign& sign, const Story& story, const Output& outpu
     const bool says_so = message.clues.contains(handled_clue) || message.clues.contains(going_on_clue);
     const bool recurs = !progress_between(message, message.position, message.last_position, output).empty();
     const std::uint64_t went_on_at = is_steady ? progress.back() : message.last_position;
+    const bool outlasts_buffers = went_on_at - message.last_position > most_buffered;
     const auto is_later_failure = [&](const Sign& other) {
         const Message& later = *other.message;
+        if (message.count >= flood && surfaces_late(other) && is_later(later, message, message.position)) return true;
+        if (other.is_about_peer() && outlasts_buffers) return is_later(later, message, went_on_at);
         if (!stands_alone(other) || !is_later(later, message, went_on_at)) return false;
         if (is_steady) return true;
         if (later.position < went_on_at) return false;
         if (says_so) return surfaces_late(other) || !later.clues.contains(going_on_clue);
         const bool is_other_kind = other.cause() != sign.cause() && !sign.explains(other);
-        const bool is_definite = other.meaning.role == Role::error || surfaces_late(other);
-        if (is_other_kind && (recurs || (message.count >= flood && is_definite))) return true;
+        if (is_other_kind && (recurs || (message.count >= flood && other.meaning.role == Role::error))) return true;
         return !may_lead_to(sign, other) && (later.clues.contains(raised_clue) || surfaces_late(other));
     };
     const auto follows = [&](const Message* other) { return is_later(*other, message, went_on_at); };

@@ -72,6 +72,7 @@ bool is_harmless(const Passage& passage) {
         LogPattern("(?:None of the algorithms provided by cuDNN"
                    "|Failed to determine best cudnn convolution algorithm.*Falling back).*"),
         LogPattern("Skipping tactic.*"),
+        LogPattern("Using synchronous transfer as pinned memory.*"),
         LogPattern("Unable to register cu\\w+ factory.*"),
         LogPattern(R"(Failed to bind NVLink SHARP[^\n]*Proceeding without|Call to \w+ failed[^\n]*, retrying \d)"),
         LogPattern(R"(libnccl-[\w-]+\.so.*)"),
@@ -119,8 +120,9 @@ bool is_logged_mildly(const Passage& passage) {
 }
 
 bool is_raised(const Passage& passage) {
-    static const Pattern raised(R"(\w(?:Error|Exception)(?::|\(|\]| \()|\bException:|what\(\):|terminate called)"
-                                R"(|Check failed|panicked|\bF\d{4} \d|(?i:\bfatal\b))");
+    static const Pattern raised(
+        R"(\w(?:Error|Exception)(?::|\(|\]| \()|\b(?:Exception|Error|ERROR): |what\(\):|terminate called)"
+        R"(|Check failed|panicked|\bF\d{4} \d|(?i:\bfatal\b))");
     return raised.is_in(lead_of(passage, longest_prefix));
 }
 

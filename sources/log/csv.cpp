@@ -39,7 +39,7 @@ CsvFilter::Byte CsvFilter::take(char byte) {
 }
 
 std::optional<CsvFilter> CsvFilter::for_file(std::string_view start) {
-    static const Pattern heading(R"((?i)(?:\w*[@_.])?(?:message|msg|log|text|line|content|body|raw|textPayload))");
+    static const Pattern heading(R"((?i)(?:\w*[@_.])?(?:message|msg|log|text|content|body|raw|textPayload))");
     CsvFilter reader;
     std::vector<Record> records;
     Record record(1);
@@ -55,12 +55,12 @@ std::optional<CsvFilter> CsvFilter::for_file(std::string_view start) {
         records.push_back(std::exchange(record, Record(1)));
     }
     if (records.empty()) return std::nullopt;
-    const bool is_named =
-        std::ranges::any_of(records.front(), [](const std::string& name) { return heading.is_all_of(name); });
-    if (!is_named && !has_quotes) return std::nullopt;
-    if (record.size() == records.front().size()) records.push_back(record);  // the last may lack its line break
+    const Record names = records.front();
+    const auto named = std::ranges::find_if(names, [](const std::string& name) { return heading.is_all_of(name); });
+    if (named == names.end() && !has_quotes) return std::nullopt;
+    if (record.size() == names.size()) records.push_back(record);  // the last may lack its line break
     CsvFilter filter;
-    filter.column_ = widest_column({records.begin() + (is_named && records.size() > 1 ? 1 : 0), records.end()});
+    filter.column_ = named != names.end() ? static_cast<std::size_t>(named - names.begin()) : widest_column(records);
     return filter;
 }
 

@@ -58,14 +58,18 @@ std::size_t skip_spelled_escape(std::string_view text) {
     return 0;
 }
 
-// Markdown's backslash before punctuation. In a word that already has one, it is part of a Windows path or of JSON.
-bool is_markdown_escape(std::string_view text, std::string_view written) {
+// Markdown's backslash before punctuation. In a word that already has one it is part of a Windows path or of JSON,
+// unless the text has shown that its underscores are escaped.
+bool is_markdown_escape(std::string_view text, std::string_view written, bool& escapes_underscores) {
     constexpr std::size_t longest_word = 64;
     if (text.size() < 2 || !contains("_*[]()<>`#+-.!|{}~=", text.substr(1, 1))) return false;
+    if (escapes_underscores && text[1] == '_') return true;
     const std::string_view recent = tail(written, longest_word);
-    const std::size_t last = recent.find_last_of("\\ \n");
-    const bool follows_drive = recent.size() > 1 && recent.back() == ':' && text[1] == '_';
-    return (last == std::string_view::npos || recent[last] != '\\') && !follows_drive;
+    const auto* last = static_cast<const char*>(memrchr(recent.data(), '\\', recent.size()));
+    const std::string_view since = last != nullptr ? std::string_view(last, recent.data() + recent.size()) : " ";
+    if ((!contains(since, " ") && !contains(since, "\n")) || (recent.ends_with(':') && text[1] == '_')) return false;
+    escapes_underscores = escapes_underscores || text[1] == '_';
+    return true;
 }
 
 std::size_t read_entity(std::string_view text, std::string& out) {
@@ -93,13 +97,14 @@ std::size_t read_entity(std::string_view text, std::string& out) {
     return start;
 }
 
-std::size_t read_sequence(std::string_view text, std::string_view written, std::string& out) {
+std::size_t read_sequence(std::string_view text, std::string_view written, bool& escapes_underscores,
+                          std::string& out) {
     switch (text.front()) {
         case '\x1b':
             if (!text.starts_with(soft_break)) return skip_escape(text);
             out += '\0';
             return soft_break.size();
-        case '\\': return is_markdown_escape(text, written) ? 1 : skip_spelled_escape(text);
+        case '\\': return is_markdown_escape(text, written, escapes_underscores) ? 1 : skip_spelled_escape(text);
         case '&': return read_entity(text, out);
         case '\0': return std::min(text.find_first_not_of('\0'), text.size());
         default:
@@ -110,7 +115,7 @@ std::size_t read_sequence(std::string_view text, std::string_view written, std::
 }
 
 // Filters what starts before `stop`, and returns how far that took it. A block must follow `stop`.
-std::size_t filter(std::string_view text, std::size_t stop, std::string& out) {
+std::size_t filter(std::string_view text, std::size_t stop, bool& escapes_underscores, std::string& out) {
     const std::size_t start = out.size();
     out.resize(start + stop + sizeof(Block));  // nothing stands for more than itself
     char* to = &out[start];
@@ -121,8 +126,8 @@ std::size_t filter(std::string_view text, std::size_t stop, std::string& out) {
         at += plain;
         to += plain;
         if (plain == sizeof(Block) || at == stop) continue;
-        const std::size_t size =
-            read_sequence({&text[at], std::min(text.size() - at, longest_sequence)}, {out.data(), to}, meant);
+        const std::size_t size = read_sequence({&text[at], std::min(text.size() - at, longest_sequence)},
+                                               {out.data(), to}, escapes_underscores, meant);
         at += std::max<std::size_t>(size, 1);
         to += size == 0 ? 1 : 0;
         if (meant.empty()) continue;
@@ -160,16 +165,16 @@ void MarkupFilter::add(std::string_view bytes, std::string& out) {
     waiting_ += seam;
     if (seam.size() == bytes.size()) {
         if (waiting_.size() > 2 * longest_sequence)
-            waiting_.erase(0, filter(waiting_, waiting_.size() - longest_sequence, out));
+            waiting_.erase(0, filter(waiting_, waiting_.size() - longest_sequence, escapes_underscores_, out));
         return;
     }
-    bytes.remove_prefix(filter(waiting_, earlier, out) - earlier);
-    waiting_ = bytes.substr(filter(bytes, bytes.size() - longest_sequence, out));
+    bytes.remove_prefix(filter(waiting_, earlier, escapes_underscores_, out) - earlier);
+    waiting_ = bytes.substr(filter(bytes, bytes.size() - longest_sequence, escapes_underscores_, out));
 }
 
 void MarkupFilter::finish(std::string& out) {
     const std::size_t size = waiting_.size();
-    filter(waiting_.append(sizeof(Block), '\0'), size, out);
+    filter(waiting_.append(sizeof(Block), '\0'), size, escapes_underscores_, out);
     waiting_.clear();
 }
 

@@ -22,6 +22,7 @@ public:
 
 private:
     std::string waiting_;
+    bool escapes_underscores_ = false;
 };
 
 }  // namespace cudiag

@@ -1,7 +1,9 @@
 // Logs whose long lines were broken at some width, by a terminal or an editor.
 #pragma once
 
+#include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -27,6 +29,7 @@ private:
 
     std::size_t width_ = 0;
     bool keeps_words_ = false;
+    std::set<std::string> openings_;      // how the text's own lines begin
     std::string phrases_;                 // only where too few lines show whether words were kept whole
     std::string partial_, last_, first_;  // `first_` began the whole line that `last_` is part of
     bool has_begun_ = false;

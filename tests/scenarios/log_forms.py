@@ -8,10 +8,9 @@ import json
 import re
 import textwrap
 
+PROGRESS = ["epoch 3 step {n} loss=0.{n} lr=3e-4 device=cuda:0", "{{'loss': 1.{n}, 'grad_norm': 0.5, 'epoch': 0.2}}"]
 NOISE = [
-    "epoch 3 step {n} loss=0.{n} lr=3e-4 device=cuda:0",
     "n1:{n}:{n} [0] NCCL INFO Channel 00/02 : 0 1",
-    "{{'loss': 1.{n}, 'grad_norm': 0.5, 'epoch': 0.2}}",
     "INFO saving checkpoint to /data/run/step_{n} (café, 模型)",
     "FutureWarning: `torch.cuda.amp.autocast(args...)` is deprecated.",
 ]
@@ -33,12 +32,13 @@ def each_line(text, change):
 
 
 def noise(text, random):
-    def lines(most):
-        return "".join(
-            random.choice(NOISE).format(n=random.randrange(9999)) + "\n" for _ in range(random.randint(0, most))
-        )
+    """Progress after an error would mean that it was survived, so that comes only before."""
 
-    return lines(3000) + each_line(text, lambda line: lines(1) + line) + lines(3000)
+    def lines(kinds, most):
+        chosen = (random.choice(kinds) for _ in range(random.randint(0, most)))
+        return "".join(kind.format(n=random.randrange(9999)) + "\n" for kind in chosen)
+
+    return lines(NOISE + PROGRESS, 3000) + each_line(text, lambda line: lines(NOISE, 1) + line) + lines(NOISE, 3000)
 
 
 def prefixes(text, random):

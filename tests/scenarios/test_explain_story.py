@@ -245,6 +245,12 @@ def test_a_wrapped_log_keeps_its_figures_and_its_line_numbers(form):
     assert finding["origin"]["file"].endswith("/long/long/train.py")
 
 
+@pytest.mark.parametrize("filler", [distinct_warnings(100), ("x" * 80 + "\nstep 1\nstep 2\n") * 50], ids=range(2))
+def test_lines_of_one_length_are_not_taken_for_wrapped_ones(filler):
+    error = "solver: an illegal memory access was encountered"
+    assert findings(filler + error)[0]["evidence"][0].endswith(f"line {filler.count(chr(10)) + 1}: {error}")
+
+
 def test_a_windows_path_keeps_its_backslashes():
     assert findings(raised(ADDRESS, "D:\\w\\_fit.py"))[0]["origin"]["file"] == "D:\\w\\_fit.py"
 
