@@ -10,6 +10,7 @@
 #include "analyzers/frameworks/rewording.hpp"
 #include "analyzers/job/flight.hpp"
 #include "analyzers/log/analyze.hpp"
+#include "analyzers/log/outcome.hpp"
 #include "analyzers/process/findings.hpp"
 #include "analyzers/process/overview.hpp"
 #include "support/text/text.hpp"
@@ -34,7 +35,7 @@ Report report_on_text(const Evidence& evidence) {
         return report;
     }
     if (evidence.output->messages_were_dropped) report.notes.insert(report.notes.begin(), sentence("log.dropped"));
-    std::ranges::move(notes_on_survived_errors(*evidence.output), std::back_inserter(report.notes));
+    describe_outcome(report, *evidence.output);
     return report;
 }
 

@@ -1,15 +1,16 @@
 """The forms in which people have logs. Each takes text and a source of randomness, and keeps the meaning."""
 
+import csv
 import gzip
 import html
+import io
 import json
 import re
 import textwrap
 
+PROGRESS = ["epoch 3 step {n} loss=0.{n} lr=3e-4 device=cuda:0", "{{'loss': 1.{n}, 'grad_norm': 0.5, 'epoch': 0.2}}"]
 NOISE = [
-    "epoch 3 step {n} loss=0.{n} lr=3e-4 device=cuda:0",
     "n1:{n}:{n} [0] NCCL INFO Channel 00/02 : 0 1",
-    "{{'loss': 1.{n}, 'grad_norm': 0.5, 'epoch': 0.2}}",
     "INFO saving checkpoint to /data/run/step_{n} (café, 模型)",
     "FutureWarning: `torch.cuda.amp.autocast(args...)` is deprecated.",
 ]
@@ -31,12 +32,13 @@ def each_line(text, change):
 
 
 def noise(text, random):
-    def lines(most):
-        return "".join(
-            random.choice(NOISE).format(n=random.randrange(9999)) + "\n" for _ in range(random.randint(0, most))
-        )
+    """Progress after an error would mean that it was survived, so that comes only before."""
 
-    return lines(3000) + each_line(text, lambda line: lines(1) + line) + lines(3000)
+    def lines(kinds, most):
+        chosen = (random.choice(kinds) for _ in range(random.randint(0, most)))
+        return "".join(kind.format(n=random.randrange(9999)) + "\n" for kind in chosen)
+
+    return lines(NOISE + PROGRESS, 3000) + each_line(text, lambda line: lines(NOISE, 1) + line) + lines(NOISE, 3000)
 
 
 def prefixes(text, random):
@@ -76,6 +78,22 @@ def notebook(text, random):
     return json.dumps({"cells": cells, "nbformat": 4}, indent=random.choice([None, 1]))
 
 
+def table(text, **style):
+    file = io.StringIO()
+    rows = [("2026-03-01 14:15:02.500", line, "worker-0") for line in text.splitlines()]
+    csv.writer(file, **style).writerows([("@timestamp", "@message", "pod"), *rows])
+    return file.getvalue()
+
+
+# What is done to a whole file as it is saved.
+SAVED = {
+    "wrapped at words": lambda text: each_line(text, lambda line: textwrap.fill(line, 80)),
+    "wrapped within words": lambda text: each_line(text, lambda line: re.sub(r"(.{80})(?=.)", "\\1\n", line)),
+    "markdown": lambda text: re.sub(r"([_*\[\]])", r"\\\1", text),
+    "csv": table,
+    "csv, all quoted": lambda text: table(text, quoting=csv.QUOTE_ALL),
+    "srun -l": lambda text: each_line(text, lambda line: " 3: " + line),
+}
 REWRITES = {
     "noise": noise,
     "prefixes": prefixes,
