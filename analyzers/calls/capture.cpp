@@ -42,7 +42,8 @@ const char* fix_for(const FailedCall& call) {
     return contains_any(call.function, {"Synchronize", "Query", "Memcpy"}) ? "fix_wait" : "fix";
 }
 
-// Begun in stream 0 it is the legacy stream that is refused; the per-thread one has functions of its own, which accept it.
+// Begun in stream 0 it is the legacy stream that is refused; the per-thread one has functions of its own, which accept
+// it.
 bool begins_in_legacy_stream(const FailedCall& call) {
     constexpr int unsupported = 900;
     constexpr std::uint64_t legacy_stream = 1;

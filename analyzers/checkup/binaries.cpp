@@ -64,9 +64,7 @@ public:
 private:
     int driver() const { return evidence_.machine.driver_version; }
 
-    bool needs_newer_driver(const CudaBinary& binary) const {
-        return is_too_old_for(driver(), runtime_of(binary));
-    }
+    bool needs_newer_driver(const CudaBinary& binary) const { return is_too_old_for(driver(), runtime_of(binary)); }
 
     bool is_sound(const CudaBinary& binary) const {
         const auto fits = [&](const Gpu& gpu) { return fit_of(binary, gpu.arch, driver()).is_good(); };

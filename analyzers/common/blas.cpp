@@ -28,7 +28,8 @@ BlasArguments blas_arguments(std::string_view function, std::span<const std::uin
         const std::string& name = routine->parameters[position];
         const bool is_choice = catalogue().blas_choices.contains(name) || name.ends_with("type");
         const bool is_whole = name.starts_with("stride") || (function.ends_with("_64") && !is_choice);
-        arguments[name] = is_whole ? static_cast<std::int64_t>(words[position]) : static_cast<std::int32_t>(words[position]);
+        arguments[name] =
+            is_whole ? static_cast<std::int64_t>(words[position]) : static_cast<std::int32_t>(words[position]);
     }
     return arguments;
 }

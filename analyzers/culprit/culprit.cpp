@@ -172,7 +172,8 @@ std::vector<const Launch*> Culprit::launches_of(const Candidate& candidate) cons
     std::vector<const Launch*> found;
     if (candidate.kernel == nullptr) return found;
     for (const Launch& one : is_replayed(candidate) ? candidate.launch->graph->nodes : fault_.suspects) {
-        if (one.graph || one.kernel.mangled != candidate.kernel->mangled || one.device != candidate.launch->device) continue;
+        if (one.graph || one.kernel.mangled != candidate.kernel->mangled || one.device != candidate.launch->device)
+            continue;
         const bool has_no_place = is_replayed(candidate) && !one.site.user;
         if (has_no_place || place_of(one.site) == place_of(*candidate.site)) found.push_back(&one);
     }

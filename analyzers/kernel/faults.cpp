@@ -7,11 +7,11 @@
 #include "analyzers/culprit/launch.hpp"
 #include "analyzers/data/assertions.hpp"
 #include "analyzers/dump/dump.hpp"
-#include "names/exceptions.hpp"
-#include "names/symbols.hpp"
 #include "analyzers/kernel/offences.hpp"
 #include "analyzers/kernel/pointers.hpp"
 #include "analyzers/kernel/sizes.hpp"
+#include "names/exceptions.hpp"
+#include "names/symbols.hpp"
 #include "support/text/text.hpp"
 
 namespace cudiag {

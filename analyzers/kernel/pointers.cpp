@@ -22,7 +22,7 @@ std::uint64_t bytes_ahead(const PointerArgument& pointer) {
 std::uint64_t element_size(const PointerArgument& pointer) {
     static const std::map<std::string, std::uint64_t> sizes{
         {"__half", 2}, {"__nv_bfloat16", 2}, {"c10::Half", 2}, {"c10::BFloat16", 2}, {"__half2", 4}, {"float2", 8},
-        {"int2", 8}, {"float4", 16}, {"int4", 16}, {"uint4", 16}, {"double2", 16}};
+        {"int2", 8},   {"float4", 16},       {"int4", 16},     {"uint4", 16},        {"double2", 16}};
     if (pointer.element_bytes != 0 || std::ranges::count(pointer.type, '*') != 1) return pointer.element_bytes;
     const std::string type = pointer.type.substr(0, std::min(pointer.type.find('*'), pointer.type.find(" const")));
     if (const ScalarType* scalar = scalar_type(type)) return scalar->size;

@@ -16,7 +16,7 @@ void print_row(const std::vector<std::string>& cells, char fill = ' ') {
     std::fflush(stdout);
 }
 
-std::string cell(const Verdict& verdict) { return (verdict.passed ? "ok: " : "FAILED: ") + verdict.text; }
+std::string cell(const Grade& verdict) { return (verdict.passed ? "ok: " : "FAILED: ") + verdict.text; }
 
 std::string cost(double microseconds, double without_cudiag) {
     return fmt::format("{:.2f} us ({:.2f}x)", microseconds, microseconds / without_cudiag);
@@ -32,8 +32,8 @@ Answer run_plain(const std::string& task, std::optional<Answer> (*read)(std::str
 }
 
 bool test_mode(const std::string& mode, const LaunchTimes& plain) {
-    const Verdict assertion = judge_fault(run_trial("assert", mode), mode, "device-assert", "selftest_assert");
-    const Verdict access = judge_fault(run_trial("store", mode), mode, "illegal-address", "selftest_store");
+    const Grade assertion = judge_fault(run_trial("assert", mode), mode, "device-assert", "selftest_assert");
+    const Grade access = judge_fault(run_trial("store", mode), mode, "illegal-address", "selftest_store");
     const Trial timed = run_trial("time", mode);
     const bool is_unharmed = timed.status == 0 && timed.findings.empty();
     const std::optional<LaunchTimes> times = is_unharmed ? launch_times_from_json(timed.answer) : std::nullopt;
@@ -45,8 +45,8 @@ bool test_mode(const std::string& mode, const LaunchTimes& plain) {
 
 // Mode `off` leaves three suspects, so only the dump can make its answer exact.
 bool test_dump() {
-    const Verdict assertion = judge_dump(run_trial("assert", "off", true), "device-assert", "selftest_assert");
-    const Verdict access = judge_dump(run_trial("store", "off", true), "illegal-address", "selftest_store");
+    const Grade assertion = judge_dump(run_trial("assert", "off", true), "device-assert", "selftest_assert");
+    const Grade access = judge_dump(run_trial("store", "off", true), "illegal-address", "selftest_store");
     print_row({"--dump", cell(assertion), cell(access), "-", "-"});
     return assertion.passed && access.passed;
 }

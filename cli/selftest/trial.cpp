@@ -98,28 +98,28 @@ Trial run_trial(const std::string& task, const std::string& mode, bool with_dump
             .complaint = complaint_of(finished)};
 }
 
-Verdict judge_fault(const Trial& trial, const std::string& mode, const std::string& cause, const std::string& kernel) {
+Grade judge_fault(const Trial& trial, const std::string& mode, const std::string& cause, const std::string& kernel) {
     if (trial.status == 0) return {false, "the kernel did not fault"};
     if (trial.findings.empty()) return {false, "no finding; " + trial.complaint};
     const Finding& finding = trial.findings.front();
     if (finding.cause != cause) return {false, "taken for " + finding.cause};
     if (const Origin& origin = finding.origin; origin.exact)
-        return origin.kernel == kernel ? Verdict{true, "exact"} : Verdict{false, "blamed " + origin.kernel};
+        return origin.kernel == kernel ? Grade{true, "exact"} : Grade{false, "blamed " + origin.kernel};
     if (std::ranges::find(finding.suspects, kernel, &Suspect::kernel) == finding.suspects.end())
         return {false, "not among the suspects"};
     return {mode == "off", fmt::format("one of {} suspects", finding.suspects.size())};
 }
 
-Verdict judge_dump(const Trial& trial, const std::string& cause, const std::string& kernel) {
+Grade judge_dump(const Trial& trial, const std::string& cause, const std::string& kernel) {
     if (trial.findings.empty()) return judge_fault(trial, "sync", cause, kernel);
     const std::optional<DeviceCode>& code = trial.findings.front().origin.device_code;
     if (!code) return {false, "no dump was read"};
-    if (Verdict verdict = judge_fault(trial, "sync", cause, kernel); !verdict.passed) return verdict;
+    if (Grade verdict = judge_fault(trial, "sync", cause, kernel); !verdict.passed) return verdict;
     if (!code->place || code->place->function != kernel) return {false, "no place in the kernel"};
     if (code->thread.empty()) return {true, "exact, no thread"};  // its warp had ended
     const std::vector<std::uint64_t> first{0, 0, 0};
-    return code->block == first && code->thread == first ? Verdict{true, "exact, with thread"}
-                                                         : Verdict{false, "the wrong thread"};
+    return code->block == first && code->thread == first ? Grade{true, "exact, with thread"}
+                                                         : Grade{false, "the wrong thread"};
 }
 
 }  // namespace cudiag

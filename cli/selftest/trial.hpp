@@ -18,15 +18,15 @@ struct Trial {
 // With an empty `mode` it runs without the shim. It leaves no file.
 Trial run_trial(const std::string& task, const std::string& mode, bool with_dump = false);
 
-struct Verdict {
+struct Grade {
     bool passed;
     std::string text;
 };
 
 // `sync` and `async` must name the kernel exactly; `off` need only have it among its suspects.
-Verdict judge_fault(const Trial& trial, const std::string& mode, const std::string& cause, const std::string& kernel);
+Grade judge_fault(const Trial& trial, const std::string& mode, const std::string& cause, const std::string& kernel);
 
 // The dump must name the kernel and its one thread.
-Verdict judge_dump(const Trial& trial, const std::string& cause, const std::string& kernel);
+Grade judge_dump(const Trial& trial, const std::string& cause, const std::string& kernel);
 
 }  // namespace cudiag

@@ -25,7 +25,7 @@ struct Evidence {
     std::optional<Checkup> checkup;
     std::vector<std::string> gaps;  // what could not be read
     Companion companion;
-    std::optional<Dump> dump;  // with an exception in it, there is a `fault` too
+    std::optional<Dump> dump;            // with an exception in it, there is a `fault` too
     std::vector<Member> flight_records;  // PyTorch's, one for each rank
     std::optional<Hang> hang;
     std::optional<HostCrash> host_crash;

@@ -15,8 +15,8 @@ struct HandleInfo {
     const char* name;  // of a kernel
     Word image;        // the fat binary of a module or kernel
     union {
-        Word stream;   // of a cuBLAS or cuDNN handle
-        Word context;  // of a stream
+        Word stream;      // of a cuBLAS or cuDNN handle
+        Word context;     // of a stream
         Word parameters;  // of a kernel: the record's generation, above the Ref of their sizes
     };
     Word recorded;  // the record's generation, above the Ref of its name or of what a graph holds

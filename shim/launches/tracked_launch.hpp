@@ -96,7 +96,8 @@ public:
         const std::uint16_t kept = is_kernel ? pointers() : request_.ends;
         const bool has_parameters = is_kernel && has_parameters_to_keep();
         // Their pointers are held against the allocations as they are now, which keep_arguments() notes.
-        if (kept != 0 || has_parameters || request_.kind == record::Work::graph || (is_kernel && library_call != nullptr))
+        if (kept != 0 || has_parameters || request_.kind == record::Work::graph ||
+            (is_kernel && library_call != nullptr))
             keep_arguments(*entry_, number_, kept, request_.arguments, {});
         if (has_parameters)
             keep_parameters(*entry_, number_, parameter_sizes(*request_.work, driver_handle()), request_.arguments);

@@ -135,7 +135,8 @@ void stop_watching_for_fatal_signals() {
     };
     if (!is_ours(SIGABRT)) return;  // a later handler may pass the signal on to ours, which must not pass it back
     for (const int signal : fatal_signals) {
-        const bool is_watched_for_good = (signal == SIGABRT && look_before_abort != nullptr) || (signal == SIGSEGV && watches_host_crash);
+        const bool is_watched_for_good =
+            (signal == SIGABRT && look_before_abort != nullptr) || (signal == SIGSEGV && watches_host_crash);
         if (is_ours(signal) && !is_watched_for_good) restore(signal);
     }
     watches_signals = false;

@@ -65,7 +65,8 @@ std::optional<Pulse> read_pulse(const fs::path& record_file) {
                  .counts_collectives = job.collective_count != 0 && job.has_captured == 0,
                  .is_alive = is_alive,
                  .is_member = job.is_member != 0,
-                 .has_failures = header.failure_count != 0 || header.has_fault != 0 || has_lost_dump(header) || header.crash.address != 0,
+                 .has_failures = header.failure_count != 0 || header.has_fault != 0 || has_lost_dump(header) ||
+                                 header.crash.address != 0,
                  .has_fault = header.has_fault != 0,
                  .has_refused_work = header.has_refused_launch != 0,
                  .has_succeeded = header.ending == record::Ending::exited && header.ending_code == 0,

@@ -27,7 +27,8 @@ std::optional<Frame> users_python_frame(const std::vector<Frame>& python,
 std::optional<Frame> find_user_frame(const Site& site, const std::string& kernel,
                                      const OwnCode& own = OwnCode::from_environment());
 
-// The next few frames of the user's outside the site's own, if that is native code: real programs launch through wrappers.
+// The next few frames of the user's outside the site's own, if that is native code: real programs launch through
+// wrappers.
 std::vector<Frame> find_callers(const Site& site, const std::string& kernel,
                                 const OwnCode& own = OwnCode::from_environment());
 

@@ -76,10 +76,11 @@ TEST(Json, ANumberComesBackWhateverItsSignAndSize) {
 }
 
 TEST(Json, WhatIsNotKnownIsLeftOut) {
-    EXPECT_EQ(to_json(Report{.findings = {{.cause = "a", .summary = "b"}}, .processes = {{.pid = 7}}}, Layout::compact),
-              R"({"schema":1,"findings":[{"cause":"a","confidence":"possible","summary":"b","origin":{"exact":false},)"
-              R"("facts":{},"evidence":[],"fixes":[],"consequences":[]}],"action":"none","processes":[{"pid":7,"mode":"sync"}]})"
-              "\n");
+    EXPECT_EQ(
+        to_json(Report{.findings = {{.cause = "a", .summary = "b"}}, .processes = {{.pid = 7}}}, Layout::compact),
+        R"({"schema":1,"findings":[{"cause":"a","confidence":"possible","summary":"b","origin":{"exact":false},)"
+        R"("facts":{},"evidence":[],"fixes":[],"consequences":[]}],"action":"none","processes":[{"pid":7,"mode":"sync"}]})"
+        "\n");
 }
 
 TEST(Json, ALibraryMayBeItsPathAlone) {

@@ -7,7 +7,7 @@ namespace {
 
 std::string verdict(const std::string& mode, const std::vector<Finding>& findings, int status = 2) {
     const Trial trial{.status = status, .findings = findings, .complaint = "it hung"};
-    const Verdict judged = judge_fault(trial, mode, "illegal-address", "culprit");
+    const Grade judged = judge_fault(trial, mode, "illegal-address", "culprit");
     return (judged.passed ? "ok: " : "failed: ") + judged.text;
 }
 
@@ -30,7 +30,7 @@ TEST(Selftest, ADumpMustNameTheKernelAndItsOnlyThread) {
     const auto judged = [](const std::optional<DeviceCode>& code) {
         const Finding finding{.cause = "illegal-address",
                               .origin = {.kernel = "culprit", .exact = true, .device_code = code}};
-        const Verdict verdict = judge_dump({.status = 134, .findings = {finding}}, "illegal-address", "culprit");
+        const Grade verdict = judge_dump({.status = 134, .findings = {finding}}, "illegal-address", "culprit");
         return (verdict.passed ? "ok: " : "failed: ") + verdict.text;
     };
     const Frame place{.function = "culprit"};
