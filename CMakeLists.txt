@@ -1,10 +1,12 @@
 cmake_minimum_required(VERSION 3.22)
-project(cudiag VERSION 0.1.0 LANGUAGES CXX ASM)
+project(cudiag VERSION 0.2.0 LANGUAGES CXX ASM)
 
 option(CUDIAG_BUILD_CLI "Build the cudiag command" ON)
 # The simulator needs the headers of older CUDA runtimes, which scripts/build supplies.
 string(COMPARE NOTEQUAL "${CUDIAG_CUDA12_INCLUDE}" "" can_build_tests)
 option(CUDIAG_BUILD_TESTS "Build the simulator and the tests" ${can_build_tests})
+# Most of a file's time goes into the same templates as its neighbours'.
+option(CUDIAG_UNITY "Compile each folder as one file: quicker from scratch, slower after a small change" ON)
 set(CUDIAG_COMMAND_FLAGS "" CACHE STRING "Compiler flags for all but the shim, such as -O0 to build sooner")
 set(CUDIAG_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
 
@@ -33,6 +35,13 @@ add_library(cudiag_include INTERFACE)
 target_include_directories(cudiag_include INTERFACE include)
 
 add_subdirectory(shim)
+
+# Not the shim, which compiles quickly, and whose files have options of their own.
+set(CMAKE_UNITY_BUILD ${CUDIAG_UNITY})
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+if(CUDIAG_UNITY)
+    add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage;-Wno-shadow;-Wshadow=local>")
+endif()
 if(CUDIAG_BUILD_CLI)
     include(cmake/Libraries.cmake)
     add_compile_options(${CUDIAG_COMMAND_FLAGS})

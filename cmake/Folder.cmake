@@ -6,7 +6,9 @@ function(cudiag_folder name)
     list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
     add_library(${name} STATIC ${sources})
     target_link_libraries(${name} PUBLIC common ${folder_USES} PRIVATE ${folder_LIBRARIES})
-    target_precompile_headers(${name} REUSE_FROM precompiled)
+    if(NOT CUDIAG_UNITY)
+        target_precompile_headers(${name} REUSE_FROM precompiled)
+    endif()
 endfunction()
 
 add_library(common INTERFACE)
@@ -16,7 +18,7 @@ target_link_libraries(common INTERFACE cudiag_include fmt::fmt PkgConfig::re2 Th
 
 # Parsing these takes most of a small file's time.
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/precompiled.cpp CONTENT "")
-add_library(precompiled OBJECT ${PROJECT_BINARY_DIR}/precompiled.cpp)
+add_library(precompiled OBJECT EXCLUDE_FROM_ALL ${PROJECT_BINARY_DIR}/precompiled.cpp)
 target_link_libraries(precompiled PRIVATE common)
 target_precompile_headers(precompiled PRIVATE
     <algorithm> <chrono> <filesystem> <functional> <map> <optional> <set> <span> <variant> <vector> <fmt/format.h>)

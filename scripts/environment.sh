@@ -132,5 +132,5 @@ use_compiler_cache() {
 }
 
 install_test_tools() {
-    install_once tools make_venv pytest==8.4.2 pytest-xdist==3.8.0 jsonschema==4.25.1 tomli==2.2.1 prometheus-client==0.23.1
+    install_once tools make_venv pytest==8.4.2 pytest-xdist==3.8.0 jsonschema-rs==0.33.0 tomli==2.2.1 prometheus-client==0.23.1
 }

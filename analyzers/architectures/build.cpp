@@ -102,14 +102,14 @@ std::size_t count_needed(const CudaBinary& binary) {
 }
 
 // How many fat binaries run in each way.
-struct Tally {
+struct Coverage {
     std::size_t native = 0, compiled = 0, lacking = 0, total = 0;
     const CodeGroup* too_new = nullptr;
     const CodeGroup* largest_lacking = nullptr;  // of those that are meant for any GPU
 };
 
-Tally tally_of(const CudaBinary& binary, int arch, int driver_version) {
-    Tally tally;
+Coverage tally_of(const CudaBinary& binary, int arch, int driver_version) {
+    Coverage tally;
     for (const CodeGroup& group : binary.groups) {
         tally.total += group.count;
         if (!any_runs_on(group.archs, arch)) {
@@ -234,7 +234,7 @@ Fit fit_of(const CudaBinary& binary, int arch, int driver_version) {
     const GpuCode::Owner owner = binary.code.owner;
     const bool needs_all = binary.loose_files == 0 &&
                            (owner == GpuCode::Owner::user || (owner == GpuCode::Owner::package && binary.was_named));
-    const Tally tally = tally_of(binary, arch, driver_version);
+    const Coverage tally = tally_of(binary, arch, driver_version);
     Fit fit{.lacking = tally.lacking, .total = tally.total, .example = tally.largest_lacking};
     if (fit.total == 0) return fit;
     const std::size_t needed = needs_all ? 1 : count_needed(binary);

@@ -34,7 +34,10 @@ bool asks_for_gpu(const FailedCall& call) {
 bool is_probe(const FailedCall& call) {
     const Status& status = call.status;
     if (call.is_launch) return is_cuda_code(status, status::unloading);
-    if (contains_any(status.name, {"Already", "ALREADY", "NotSupported", "NOT_SUPPORTED"})) return true;
+    // Not every status with these words: "compat not supported on device" is a broken installation.
+    if (contains_any(status.name,
+                     {"Already", "ALREADY", "ErrorNotSupported", "ERROR_NOT_SUPPORTED", "STATUS_NOT_SUPPORTED"}))
+        return true;
     return is_cuda_code(status, status::unloading) || asks_for_gpu(call) ||
            contains_any(call.function, {"PointerGetAttribute", "CtxGet", "GetProcAddress", "GetDriverEntryPoint",
                                         "GetHeuristic", "ModuleGetGlobal"});
@@ -55,10 +58,17 @@ bool is_refused_work(const FailedCall& call) {
     return is_refused_for_argument(call.status.library, call.function, call.status.code);
 }
 
+// Such a refusal may be a probe too, but a program that asks is ready for the answer, and does not give up at once.
+bool gave_up_at_product(const FailedCall& call, const Process& process, const LastWords& words) {
+    const bool is_product = call.status.library == Library::cublas && contains(lowered(call.function), "gem");
+    return is_product && ended_badly(process) && !call.sequel.work_followed && !call.sequel.thread_went_on &&
+           !words.are_exception() && !words.end_on_other_subject(call);
+}
+
 bool ended_on(const FailedCall& call, const Evidence& evidence, const LastWords& words) {
     const Process& process = evidence.process;
     const Sequel& sequel = call.sequel;
-    if (sequel.was_returned_late && ended_badly(process)) return true;
+    if ((sequel.was_returned_late && ended_badly(process)) || gave_up_at_product(call, process, words)) return true;
     // A wrapper script can swallow a process's status, and a parent can fail for a worker that exits with 0.
     if (!words.name(call) || (has_succeeded(process) && (process.command_succeeded || !evidence.output))) return false;
     // An exception's way out may do work, as a `finally` does. Other words may be an old complaint.
@@ -83,7 +93,7 @@ Aftermath aftermath_of(const FailedCall& call, const Evidence& evidence, const L
 }
 
 // One failure often brings on others of another kind, so kinds keep their order. Within a kind, the program
-// got past all but the last.
+// got past all but the last, unless they are launches that it never looked at.
 void put_likeliest_first(std::vector<BlamedCall>& blamed) {
     std::map<std::pair<bool, std::string>, std::size_t> kinds;
     const auto kind_of = [](const FailedCall& call) { return std::pair(call.sequel.work_followed, call.status.name); };
@@ -92,8 +102,9 @@ void put_likeliest_first(std::vector<BlamedCall>& blamed) {
         const FailedCall& call = *one.call;
         if (one.verdict == Verdict::never_done)
             return std::tuple(one.verdict, false, false, std::size_t{0}, std::uint64_t{0});
+        const bool was_overlooked = call.is_launch && !call.sequel.check && !call.sequel.was_cleared;
         return std::tuple(std::min(one.verdict, Verdict::last_before_end), is_probe(call), call.sequel.work_followed,
-                          kinds.at(kind_of(call)), UINT64_MAX - call.position);
+                          kinds.at(kind_of(call)), was_overlooked ? call.position : UINT64_MAX - call.position);
     });
 }
 

@@ -14,7 +14,7 @@
 namespace cudiag {
 namespace {
 
-std::string name_of(const Candidate& candidate) {
+std::string name_of_candidate(const Candidate& candidate) {
     if (candidate.kernel == nullptr) return "a kernel of a CUDA graph";
     return candidate.kernel->name.empty() ? "a kernel with no known name" : candidate.kernel->name;
 }
@@ -227,7 +227,7 @@ Draft Culprit::draft(const std::string& cause, Confidence confidence) const {
     }
     for (const Candidate& candidate : candidates_) {
         if (exact() == nullptr)
-            finding.suspects.push_back({name_of(candidate), candidate.site->user, candidate.launches});
+            finding.suspects.push_back({name_of_candidate(candidate), candidate.site->user, candidate.launches});
     }
     for (const FailedCall& call : fault_.consequences) {
         const bool blames_memory = contains_any(call.status.name, {"ALLOC", "NOT_INITIALIZED"});
@@ -326,7 +326,7 @@ void Culprit::explain_suspects(Draft& draft) const {
     if (likeliest() != nullptr && candidates_.size() > 1) {
         std::vector<std::string> others;
         for (const Candidate& other : std::span(candidates_).subspan(1)) {
-            if (std::ranges::count(others, name_of(other)) == 0) others.push_back(name_of(other));
+            if (std::ranges::count(others, name_of_candidate(other)) == 0) others.push_back(name_of_candidate(other));
         }
         draft.set("others", join(others)).evidence("lapse.rarely_faults");
     }

@@ -162,7 +162,7 @@ void describe_scan(Draft& draft, const Launch& launch, const Evidence& evidence)
     describe_integers(draft, data, !contains(draft.finding().origin.kernel, "scatter"));
 }
 
-struct Verdict {
+struct Judgment {
     const AssertionRule* rule = nullptr;
     Confidence confidence = Confidence::certain;
     bool has_rivals = false;
@@ -183,7 +183,7 @@ const record::ValueScan* trusted_scan(const Culprit& culprit) {
     return launch.scan && is_confirmed ? &*launch.scan : nullptr;
 }
 
-Verdict judge(const Culprit& culprit) {
+Judgment judge(const Culprit& culprit) {
     const Candidate* exact = culprit.exact();
     if (exact != nullptr && !exact->launch->message.empty()) return {rule_for_condition(exact->launch->message)};
     const bool is_measured = exact != nullptr && trusted_scan(culprit) != nullptr;
@@ -252,7 +252,7 @@ void describe_values(Draft& draft, const Culprit& culprit, const Evidence& evide
 
 Finding analyze_assertion(const Evidence& evidence) {
     Culprit culprit(evidence);
-    const Verdict verdict = judge(culprit);
+    const Judgment verdict = judge(culprit);
     if (verdict.rule != nullptr)
         culprit.prefer([&](const Candidate& one) { return may_have_broken(*verdict.rule, one); });
     Draft draft = culprit.draft(verdict.rule != nullptr ? cause_by_caller(*verdict.rule, culprit) : "device-assert",

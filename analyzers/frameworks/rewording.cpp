@@ -24,7 +24,7 @@ Conditions conditions_from(View node) {
     return conditions;
 }
 
-std::vector<Rule> read_rules() {
+std::vector<Rule> read_rewordings() {
     std::vector<Rule> rules;
     for (const std::string& name : texts(catalogue_data()["frameworks"]["order"])) {
         for (const toml::node& node : *catalogue_data()["reword"][name].as_array()) {
@@ -37,7 +37,7 @@ std::vector<Rule> read_rules() {
 }
 
 const std::vector<Rule>& rules() {
-    static const std::vector<Rule> all = read_rules();
+    static const std::vector<Rule> all = read_rewordings();
     return all;
 }
 

@@ -98,15 +98,6 @@ Finding describe_symptoms(Draft& draft, const Evidence& evidence, const Symptoms
 
 }  // namespace
 
-XidNeed need_after_xid(int code, std::string_view words) {
-    using Remedy = XidKind::Action;
-    const Remedy action = xid_kind(code) != nullptr ? xid_kind(code)->action : Remedy::none;
-    if (action == Remedy::restart) return XidNeed::restart;
-    const bool says_so = (action == Remedy::reset_if_fatal && contains(words, "Fatal")) ||  // and not "Nonfatal"
-                         (action == Remedy::as_stated && contains(words, "to 0x") && !contains(words, "to 0x0 "));
-    return action == Remedy::reset || says_so ? XidNeed::reset : XidNeed::nothing;
-}
-
 std::string fix_after_xid(XidNeed need) {
     return Draft("hardware-fault", Confidence::likely).sentence(need == XidNeed::restart ? "fix_restart" : "fix_reset");
 }

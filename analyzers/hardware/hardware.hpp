@@ -1,24 +1,13 @@
 // Failures of the GPU itself, and what the kernel's log says of any fault.
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 
+#include "analyzers/hardware/xid_need.hpp"
 #include "cudiag/finding.hpp"
 
 namespace cudiag {
-
-// What an Xid asks of the GPU's user, as NVIDIA's catalogue has it, from the least to the most.
-enum class XidNeed : std::uint8_t {
-    nothing,  // no failure of the GPU is shown
-    restart,  // the GPU failed under this program, and works again
-    reset,
-};
-
-// `words` is the line, or any part of it that holds the severity or the recovery action. Monitors give neither.
-XidNeed need_after_xid(int code, std::string_view words);
 
 // For a failure that is known only by its Xid.
 std::string fix_after_xid(XidNeed need);

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "analyzers/common/gpus.hpp"
-#include "analyzers/hardware/hardware.hpp"
+#include "analyzers/hardware/xid_need.hpp"
 #include "support/text/text.hpp"
 
 namespace cudiag {

@@ -14,7 +14,7 @@ namespace {
 using Name = Ledger::Name;
 using Counts = std::map<std::pair<Name, Name>, std::uint64_t>;
 
-constexpr std::size_t longest_name = 256;
+constexpr std::size_t longest_text = 256;
 
 auto key_of(const Ledger::Entry& entry) { return std::tie(entry.user, entry.job, entry.host); }
 
@@ -50,7 +50,7 @@ Name Ledger::name(const std::string& text) {
 
 void Ledger::add(const Stay& stay) {
     if (stay.host.empty()) return;
-    const auto named = [&](const std::string& text) { return name(cut_to(text, longest_name)); };
+    const auto named = [&](const std::string& text) { return name(cut_to(text, longest_text)); };
     Entry entry{named(stay.host), named(stay.user), named(stay.job), named(stay.command)};
     for (const Stay::Failure& failure : stay.failures)
         entry.failures.emplace_back(named(failure.cause), named(failure.gpu));

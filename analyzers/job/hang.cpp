@@ -15,7 +15,7 @@
 namespace cudiag {
 namespace {
 
-using Kind = Wait::Kind;
+using WaitKind = Wait::Kind;
 using record::Ending;
 
 constexpr std::int64_t shortest_hang_ms = 500;
@@ -61,7 +61,7 @@ bool is_saving(const Participant& one) { return !one.member->job.checkpoint.empt
 
 // A job that was stopped in one of its usual pauses, or at its time limit, had not failed.
 bool is_only_a_pause(const Wait& wait) {
-    if (wait.kind != Kind::behind || std::ranges::any_of(wait.waiters, gave_up)) return false;
+    if (wait.kind != WaitKind::behind || std::ranges::any_of(wait.waiters, gave_up)) return false;
     const auto has_paused_so_before = [](const Participant& one) {
         return waited_ms(one) < one.member->job.longest_pause_ms;
     };
@@ -72,12 +72,12 @@ bool is_only_a_pause(const Wait& wait) {
 
 // Ranks of a busy job are always a little apart, and a collective may finish unseen.
 std::optional<Confidence> confidence_in(const Wait& wait) {
-    if (wait.kind == Kind::diverged || (wait.kind == Kind::behind && is_dead(wait))) return Confidence::certain;
+    if (wait.kind == WaitKind::diverged || (wait.kind == WaitKind::behind && is_dead(wait))) return Confidence::certain;
     if (is_only_a_pause(wait)) return std::nullopt;
     if (std::ranges::any_of(wait.waiters, is_stuck))
-        return wait.kind == Kind::all_joined ? Confidence::possible : Confidence::likely;
+        return wait.kind == WaitKind::all_joined ? Confidence::possible : Confidence::likely;
     const auto may_be_stuck = [&](const Participant& one) {
-        return is_past_its_pace(one) && (wait.kind == Kind::behind || one.member->ending != Ending::exited);
+        return is_past_its_pace(one) && (wait.kind == WaitKind::behind || one.member->ending != Ending::exited);
     };
     return std::ranges::any_of(wait.waiters, may_be_stuck) ? std::optional(Confidence::possible) : std::nullopt;
 }
@@ -106,12 +106,12 @@ void describe_culprit(Draft& draft, const Wait& wait) {
     draft.set("who", name_of(Members{&member})).set("culprit", name_of(Members{&member}));
     draft.set("host", member.host).set("pid", member.pid).set("code", member.ending_code);
     std::optional<Frame> last = member.job.last_launch;
-    if (last && wait.kind != Kind::diverged) draft.set("place", place_of(*last)).evidence("last_launch");
+    if (last && wait.kind != WaitKind::diverged) draft.set("place", place_of(*last)).evidence("last_launch");
     if (!last && culprit.communicator != nullptr && !culprit.communicator->latest.empty())
         last = culprit.communicator->latest.back().place;
     const bool has_called = culprit.communicator != nullptr && culprit.communicator->enqueued > 0;
     draft.set("last_place", last ? place_of(*last) : draft.sentence(has_called ? "its_last_call" : "its_start"));
-    if (ended_by_itself(culprit) && wait.kind != Kind::diverged)
+    if (ended_by_itself(culprit) && wait.kind != WaitKind::diverged)
         draft.evidence(member.ending == Ending::exited ? "exited" : "signalled");
     if (is_saving(culprit)) draft.set("checkpoint", member.job.checkpoint).evidence("saving").fix("fix_saving");
     if (culprit.communicator == nullptr) return;
@@ -119,19 +119,20 @@ void describe_culprit(Draft& draft, const Wait& wait) {
 }
 
 void describe_ddp(Draft& draft, const Wait& wait) {
-    const bool is_culprits = wait.kind == Kind::diverged && !wait.waiters[0].collective->is_ddps;
+    const bool is_culprits = wait.kind == WaitKind::diverged && !wait.waiters[0].collective->is_ddps;
     const Collective& call = *(is_culprits ? wait.culprits : wait.waiters)[0].collective;
     if (!call.is_ddps) return;
     draft.set("ddp_call", describe(call)).evidence("by_ddp");
     // The step that one rank took too many says more than what the others did after their loop.
-    if (wait.kind == Kind::diverged && call.place) draft.finding().origin.site.user = call.place;
+    if (wait.kind == WaitKind::diverged && call.place) draft.finding().origin.site.user = call.place;
 }
 
 // Such a rank leaves its loop, and then ends well, goes on alone, or calls what comes after the loop.
 bool may_have_run_out_of_batches(const Wait& wait) {
-    if (wait.kind == Kind::diverged) return wait.culprits[0].collective->is_ddps != wait.waiters[0].collective->is_ddps;
+    if (wait.kind == WaitKind::diverged)
+        return wait.culprits[0].collective->is_ddps != wait.waiters[0].collective->is_ddps;
     const auto has_failed = [](const Participant& one) { return ended_by_itself(one) && !one.member->succeeded(); };
-    return wait.kind == Kind::behind && wait.waiters[0].collective->is_ddps &&
+    return wait.kind == WaitKind::behind && wait.waiters[0].collective->is_ddps &&
            std::ranges::none_of(wait.culprits, has_failed);
 }
 
@@ -143,19 +144,19 @@ struct Wording {
 
 Wording wording_of(const Wait& wait) {
     switch (wait.kind) {
-        case Kind::diverged: {
+        case WaitKind::diverged: {
             const Collective &odd = *wait.culprits[0].collective, &usual = *wait.waiters[0].collective;
             if (odd.operation != usual.operation) return {"summary_diverged", "fix_diverged"};
             return odd.elements != usual.elements ? Wording{"summary_sizes", "fix_diverged"}
                                                   : Wording{"summary_types", "fix_types"};
         }
-        case Kind::stuck: return {"summary_stuck", "fix_stuck"};
-        case Kind::behind:
+        case WaitKind::stuck: return {"summary_stuck", "fix_stuck"};
+        case WaitKind::behind:
             if (is_dead(wait)) return {"summary_dead", wait.is_cycle ? "fix" : "fix_dead"};
             return {"summary_behind", wait.is_cycle ? "fix" : "fix_behind"};
-        case Kind::transfer: return {"summary_transfer", "fix_transfer"};
-        case Kind::absent: return {"summary_absent", "fix_absent"};
-        case Kind::all_joined: break;
+        case WaitKind::transfer: return {"summary_transfer", "fix_transfer"};
+        case WaitKind::absent: return {"summary_absent", "fix_absent"};
+        case WaitKind::all_joined: break;
     }
     return {"summary_all_joined", "fix_all_joined"};
 }
@@ -177,8 +178,8 @@ void state_hang(Draft& draft, const Wait& wait) {
     draft.set("absent", absent).set("culprit", absent);
 
     Origin& origin = draft.finding().origin;
-    origin = {.site = {.user = collective.place}, .only_surfaced = wait.kind != Kind::diverged};
-    if (wait.kind == Kind::diverged) {
+    origin = {.site = {.user = collective.place}, .only_surfaced = wait.kind != WaitKind::diverged};
+    if (wait.kind == WaitKind::diverged) {
         const Collective& other = *wait.culprits[0].collective;
         origin = {.site = {.user = other.place}, .exact = true};
         draft.set("other", describe(other)).set("other_elements", other.elements).set("elements", collective.elements);
@@ -206,15 +207,16 @@ JobFinding describe_hang(const Wait& wait, Confidence confidence) {
     describe_ddp(draft, wait);
     if (may_have_run_out_of_batches(wait)) draft.fact("would_repeat", true).fix("fix_join");
     draft.fix(wording_of(wait).fix);
-    if (wait.kind == Kind::behind && culprits[0]->is_alive() && culprits[0]->pid != 0) {
+    if (wait.kind == WaitKind::behind && culprits[0]->is_alive() && culprits[0]->pid != 0) {
         const bool is_python = collective.place && collective.place->binary.empty();
         draft.set("tool", is_python ? "py-spy dump --pid" : "gdb -batch -ex bt -p").fix("fix_stack");
     }
     const Member* blamed = culprits.empty() ? nullptr : culprits[0];
-    if (wait.kind == Kind::behind && is_dead(wait) && has_failed_by_itself(*blamed) && !was_aborted_with_others(wait))
+    if (wait.kind == WaitKind::behind && is_dead(wait) && has_failed_by_itself(*blamed) &&
+        !was_aborted_with_others(wait))
         draft.finding() = describe_dead_rank(*blamed, draft.finding());
     return {draft.finding(), blamed, culprits, culprits.empty() ? wait.absent : std::vector<int>(),
-            wait.kind == Kind::diverged};
+            wait.kind == WaitKind::diverged};
 }
 
 // For a release of NCCL that keeps no message.

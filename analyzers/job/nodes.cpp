@@ -74,7 +74,7 @@ bool are_apart(const Names& one, const Names& other) {
     return std::ranges::none_of(one, [&](const std::string& name) { return other.contains(name); });
 }
 
-std::string listed(const Names& names) { return join(std::vector(names.begin(), names.end()), " or "); }
+std::string any_one_of(const Names& names) { return join(std::vector(names.begin(), names.end()), " or "); }
 
 std::string limit_of_binary(const std::vector<std::string>& targets, const std::set<int>& failed) {
     if (targets.empty() || failed.empty()) return "";
@@ -170,9 +170,10 @@ std::optional<NodeComparison> compare_nodes(const Members& members, const NodeQu
     if (ran.hosts.empty()) return comparison.directives.empty() ? std::nullopt : std::optional(comparison);
     std::string& summary = comparison.summary;
     if (by_driver && (cause.turns_on_driver || !by_gpu)) {
-        summary = sentence("nodes.by_driver", {{"failed", listed(failed.drivers)}, {"ran", listed(ran.drivers)}});
+        summary =
+            sentence("nodes.by_driver", {{"failed", any_one_of(failed.drivers)}, {"ran", any_one_of(ran.drivers)}});
     } else if (by_gpu && !is_broken) {
-        summary = sentence("nodes.by_gpu", {{"failed", listed(failed.gpus)}, {"ran", listed(ran.gpus)}});
+        summary = sentence("nodes.by_gpu", {{"failed", any_one_of(failed.gpus)}, {"ran", any_one_of(ran.gpus)}});
     } else {
         summary = sentence("nodes.by_name", {{"failed", some_of(failed.hosts, most_hosts_named)},
                                              {"ran", some_of(ran.hosts, most_hosts_named)}});

@@ -52,7 +52,7 @@ bool is_far_slower_than_before(const Hang& hang) {
     return hang.ran_ms && hang.timed_runs != 0 && *hang.ran_ms / times_slower > hang.longest_run_us / 1000;
 }
 
-std::string name_of(const Launch& launch) {
+std::string name_of_launch(const Launch& launch) {
     if (launch.graph) return sentence("hang.graph");
     return launch.kernel.name.empty() ? sentence("hang.some_kernel") : "`" + launch.kernel.name + "`";
 }
@@ -95,7 +95,9 @@ Finding analyze_hang(const Evidence& evidence) {
     draft.finding().origin = {first.site, first.graph ? "" : first.kernel.name, first.device, is_exact};
     if (!is_exact) draft.finding().suspects = suspects_in(hang);
 
-    draft.set("kernel", name_of(first)).set("waited", duration_of(hang.waited_ms)).set("pid", evidence.process.pid);
+    draft.set("kernel", name_of_launch(first))
+        .set("waited", duration_of(hang.waited_ms))
+        .set("pid", evidence.process.pid);
     if (hang.ran_ms && is_one_launch) {
         draft.fact("ran_ms", *hang.ran_ms).set("ran", duration_of(*hang.ran_ms)).summary("summary_ran");
     } else {
@@ -116,9 +118,9 @@ Finding analyze_hang(const Evidence& evidence) {
 
 std::string note_on_killed_wait(const Evidence& evidence) {
     const Launch& first = evidence.hang->suspects.front();
-    return sentence(
-        "hang.killed",
-        {{"pid", std::to_string(evidence.process.pid)}, {"kernel", name_of(first)}, {"place", place_of(first.site)}});
+    return sentence("hang.killed", {{"pid", std::to_string(evidence.process.pid)},
+                                    {"kernel", name_of_launch(first)},
+                                    {"place", place_of(first.site)}});
 }
 
 }  // namespace cudiag

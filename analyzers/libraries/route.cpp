@@ -7,7 +7,7 @@
 namespace cudiag {
 namespace {
 
-using Route = LibraryFile::Route;
+using LoadRoute = LibraryFile::Route;
 
 Values values_of(const LibraryFile& file) {
     return {{"file", describe(file)},
@@ -29,16 +29,16 @@ void describe_route(Draft& draft, const LibraryFile& file) {
     constexpr std::array sources{"", "LD_PRELOAD", "LD_LIBRARY_PATH", "RPATH", "system"};
     const auto route = static_cast<std::size_t>(file.route);
     draft.finding().evidence.push_back(sentence(sentences.at(route), values_of(file)));
-    if (file.route == Route::none) return;
+    if (file.route == LoadRoute::none) return;
     draft.fact("path_source", sources.at(route));
-    if (file.route != Route::system) draft.fact("path_entry", file.entry);
+    if (file.route != LoadRoute::system) draft.fact("path_entry", file.entry);
 }
 
 bool suggest_avoiding(Draft& draft, const LibraryFile& file, const Process& process) {
-    if (file.route == Route::none || file.route == Route::system) return false;
-    std::string key = file.route == Route::preload ? "route.fix_preload" : "route.fix_rpath";
+    if (file.route == LoadRoute::none || file.route == LoadRoute::system) return false;
+    std::string key = file.route == LoadRoute::preload ? "route.fix_preload" : "route.fix_rpath";
     Values values = values_of(file);
-    if (file.route == Route::library_path) {
+    if (file.route == LoadRoute::library_path) {
         std::vector<std::string> entries = split(process.variable("LD_LIBRARY_PATH"), ':');
         std::erase(entries, file.entry);
         values.insert({{"rest", shell_quoted(join(entries, ":"))}});

@@ -52,7 +52,7 @@ const Message* first_giving(const Story& story, const std::string& name) {
     return found != story.messages.end() ? *found : nullptr;
 }
 
-std::string listed(const std::set<int>& ranks) {
+std::string rank_numbers(const std::set<int>& ranks) {
     std::vector<std::string> words;
     for (const int rank : ranks | std::views::take(most_ranks_listed)) words.push_back(std::to_string(rank));
     if (ranks.size() > most_ranks_listed) words.emplace_back("...");
@@ -80,7 +80,7 @@ void blame_those_behind(Finding& finding, const Story& story, std::vector<Member
         if (message->position == behind.front()->printed_at && value_of(*message, "enqueued")) quote(finding, *message);
     }
     const std::vector<int> ranks = ranks_of(behind);
-    finding.evidence.push_back(sentence("log.rank_behind", {{"ranks", listed({ranks.begin(), ranks.end()})}}));
+    finding.evidence.push_back(sentence("log.rank_behind", {{"ranks", rank_numbers({ranks.begin(), ranks.end()})}}));
 }
 
 void blame_by_message(Finding& finding, const std::set<int>& waiting, const Story& story) {
@@ -109,7 +109,7 @@ void name_absent_rank(Finding& finding, const Sign& fault, const Story& story, c
     for (const Sign& sign : story.signs) {
         if (sign.cause() == fault.cause() && sign.message->rank) waiting.insert(*sign.message->rank);
     }
-    if (!waiting.empty()) finding.evidence.push_back(sentence("log.ranks_waited", {{"ranks", listed(waiting)}}));
+    if (!waiting.empty()) finding.evidence.push_back(sentence("log.ranks_waited", {{"ranks", rank_numbers(waiting)}}));
     blame_by_message(finding, waiting, story);
     if (!finding.origin.rank) blame_those_behind(finding, story, counted);
     if (finding.origin.rank || waiting.empty()) return;
@@ -181,7 +181,7 @@ void name_rank(Finding& finding, const Sign& fault, const Story& story, const st
     if (who.rank) {
         finding.origin.rank = who.rank;
         alike.erase(*who.rank);
-        if (!alike.empty()) finding.evidence.push_back(sentence("log.ranks_alike", {{"ranks", listed(alike)}}));
+        if (!alike.empty()) finding.evidence.push_back(sentence("log.ranks_alike", {{"ranks", rank_numbers(alike)}}));
     } else if (const Message* launcher = first_giving(story, "failed_rank")) {
         blame(finding, *value_of(*launcher, "failed_rank"), "log.rank_by_launcher", launcher);
     }

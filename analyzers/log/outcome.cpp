@@ -9,7 +9,7 @@
 namespace cudiag {
 namespace {
 
-constexpr std::size_t most_notes = 3;
+constexpr std::size_t most_told = 3;
 
 // The most telling first: an outside cause, then the last exception, then what any failure leaves behind.
 std::vector<const Message*> last_words(const Story& story, const Output& output) {
@@ -45,7 +45,7 @@ void describe_endings(Report& report, const Story& story, const Output& output) 
     std::set<std::optional<int>> ranks{first.rank, std::nullopt};
     std::set<std::string> told{ending_in(first)};
     for (const Message* other : words) {
-        if (told.size() < most_notes && ranks.insert(other->rank).second && told.insert(ending_in(*other)).second)
+        if (told.size() < most_told && ranks.insert(other->rank).second && told.insert(ending_in(*other)).second)
             report.notes.push_back(sentence("log.other_rank_ended", {{"rank", std::to_string(other->rank.value_or(0))},
                                                                      {"quote", quoted(*other)}}));
     }
@@ -58,7 +58,7 @@ void describe_outcome(Report& report, const Output& output) {
     if (report.findings.empty()) describe_endings(report, story, output);
     std::set<std::string> causes;
     for (const Sign& sign : story.survived) {
-        if (causes.size() == most_notes || !causes.insert(sign.cause()).second) continue;
+        if (causes.size() == most_told || !causes.insert(sign.cause()).second) continue;
         const bool is_warning = sign.meaning.role == Role::warning;
         report.notes.push_back(
             sentence(is_warning ? "log.warned" : "blame.survived",

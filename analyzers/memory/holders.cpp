@@ -9,9 +9,9 @@
 namespace cudiag {
 namespace {
 
-using Kind = Holder::Kind;
+using HolderKind = Holder::Kind;
 
-constexpr std::size_t most_rows = 5;
+constexpr std::size_t most_holders_shown = 5;
 constexpr std::int64_t fewest_steps = 4;
 
 bool is_share(std::uint64_t bytes, const MemoryCensus& census, std::uint64_t percent) {
@@ -22,22 +22,22 @@ std::uint64_t sum_of(const MemoryCensus& census, auto bytes_of) {
     return std::transform_reduce(census.holders.begin(), census.holders.end(), std::uint64_t{0}, std::plus(), bytes_of);
 }
 
-std::string name_of(const Holder& holder) {
+std::string name_of_holder(const Holder& holder) {
     switch (holder.kind) {
-        case Kind::parameters: return sentence("holders.parameters");
-        case Kind::gradients: return sentence("holders.gradients");
-        case Kind::optimizer: return sentence("holders.optimizer");
-        case Kind::buffers: return sentence("holders.buffers");
-        case Kind::unnamed: return sentence("holders.unnamed");
-        case Kind::outside: return sentence("holders.outside");
-        case Kind::variable: break;
+        case HolderKind::parameters: return sentence("holders.parameters");
+        case HolderKind::gradients: return sentence("holders.gradients");
+        case HolderKind::optimizer: return sentence("holders.optimizer");
+        case HolderKind::buffers: return sentence("holders.buffers");
+        case HolderKind::unnamed: return sentence("holders.unnamed");
+        case HolderKind::outside: return sentence("holders.outside");
+        case HolderKind::variable: break;
     }
     return holder.name.empty() ? sentence("holders.step") : holder.name;
 }
 
 // Sets the values that the sentences about one holder take.
 void speak_of(Draft& draft, const Holder& holder) {
-    draft.set("holder", !holder.name.empty() ? "`" + holder.name + "`" : name_of(holder));
+    draft.set("holder", !holder.name.empty() ? "`" + holder.name + "`" : name_of_holder(holder));
     if (!holder.function.empty())
         draft.set("holder", draft.set("function", holder.function).sentence("holders.in_function"));
     draft.set("bytes", byte_size(holder.bytes)).set("saved", byte_size(holder.graph_bytes));
@@ -67,7 +67,8 @@ bool keeps_many_graphs(const Holder& holder) { return holder.passes >= fewest_st
 const Holder* grower_in(const MemoryCensus& census) {
     const bool is_rising = has_risen(census);
     const auto found = std::ranges::find_if(census.holders, [&](const Holder& holder) {
-        if (holder.kind != Kind::variable || holder.is_in_step || !is_share(holder.bytes, census, 15)) return false;
+        if (holder.kind != HolderKind::variable || holder.is_in_step || !is_share(holder.bytes, census, 15))
+            return false;
         if (keeps_many_graphs(holder) || holder.gained_in_loop) return true;
         return is_rising && (holder.is_collection || holder.graph_bytes == 0) &&
                holder.bytes > census.by_batch.begin()->second / 2;
@@ -99,13 +100,13 @@ void describe_holders(Draft& draft, const MemoryCensus& census) {
     std::vector<Holder> holders = census.holders;
     // Less than that is the rounding of PyTorch's message.
     if (const std::uint64_t freed = whole_of(census) - census.allocated; is_share(freed, census, 1))
-        holders.push_back({.kind = Kind::variable, .name = sentence("holders.temporaries"), .bytes = freed});
+        holders.push_back({.kind = HolderKind::variable, .name = sentence("holders.temporaries"), .bytes = freed});
     std::ranges::stable_sort(holders, std::ranges::greater(), &Holder::bytes);
     std::vector<NamedBytes> all;
     std::vector<std::string> rows;
     for (const Holder& holder : holders) {
-        all.push_back({name_of(holder), holder.bytes});
-        if (rows.size() == most_rows || !is_share(holder.bytes, census, 1)) continue;
+        all.push_back({name_of_holder(holder), holder.bytes});
+        if (rows.size() == most_holders_shown || !is_share(holder.bytes, census, 1)) continue;
         speak_of(draft, holder);
         if (holder.tensors == 0) draft.set("holder", all.back().name);
         if (is_mostly_graph(holder)) {
@@ -139,11 +140,11 @@ bool suggest_for_holders(Draft& draft, const MemoryCensus& census) {
         draft.fix("holders.fix_growth");
         return true;
     }
-    const auto of_kind = [&](Kind kind) {
+    const auto of_kind = [&](HolderKind kind) {
         return sum_of(census, [&](const Holder& holder) { return holder.kind == kind ? holder.bytes : 0; });
     };
-    const std::uint64_t of_training = of_kind(Kind::gradients) + of_kind(Kind::optimizer);
-    const bool is_for_model = is_share(of_kind(Kind::parameters) + of_training, census, 80);
+    const std::uint64_t of_training = of_kind(HolderKind::gradients) + of_kind(HolderKind::optimizer);
+    const bool is_for_model = is_share(of_kind(HolderKind::parameters) + of_training, census, 80);
     // Else what the request was for may be most of what is needed, and shrink with the batch.
     const std::int64_t request = draft.finding().fact<std::int64_t>("requested_bytes").value_or(0);
     if (is_for_model && !is_share(static_cast<std::uint64_t>(request), census, 50)) {

@@ -35,26 +35,26 @@ constexpr auto json_names(RankGroup::Kind) {
 
 // Places
 
-enum class SourceLine : std::uint8_t { left_out, kept };
+enum class SourceText : std::uint8_t { left_out, kept };
 
-void visit_members(auto& visit, Is<Frame> auto& frame, SourceLine source = SourceLine::left_out) {
+void visit_members(auto& visit, Is<Frame> auto& frame, SourceText source = SourceText::left_out) {
     visit("file", frame.file);
     visit("line", frame.line, frame.line > 0 && !frame.file.empty());
     visit("function", frame.function);
     visit("binary", frame.binary);
     visit("offset", frame.offset);
-    if (source == SourceLine::left_out) return;
+    if (source == SourceText::left_out) return;
     visit("source", frame.source);
     visit("column", frame.column);
     visit("end_column", frame.end_column);
 }
 
 // A place has no object of its own: its members stand among those of what happened there.
-void visit_place(auto& visit, const std::optional<Frame>& place, SourceLine source = SourceLine::left_out) {
+void visit_place(auto& visit, const std::optional<Frame>& place, SourceText source = SourceText::left_out) {
     if (place) visit_members(visit, *place, source);
 }
 
-void visit_place(auto& visit, std::optional<Frame>& place, SourceLine source = SourceLine::left_out) {
+void visit_place(auto& visit, std::optional<Frame>& place, SourceText source = SourceText::left_out) {
     visit_members(visit, place ? *place : place.emplace(), source);
     if (place->file.empty() && place->function.empty() && place->binary.empty()) place.reset();
 }
@@ -69,12 +69,12 @@ struct QuotedPlace {
 
 template <typename Place>
 void visit_members(auto& visit, const QuotedPlace<Place>& quoted) {
-    visit_place(visit, quoted.place, SourceLine::kept);
+    visit_place(visit, quoted.place, SourceText::kept);
 }
 
 void visit_members(auto& visit, Is<DeviceCode> auto& code) {
-    visit_place(visit, code.place, SourceLine::kept);
-    visit("offset", code.offset);
+    visit_place(visit, code.place, SourceText::kept);
+    visit("function_offset", code.offset);
     visit("block", code.block);
     visit("thread", code.thread);
     visit("callers", code.callers);
@@ -86,7 +86,7 @@ void visit_members(auto& visit, Is<Origin> auto& origin) {
     QuotedPlace library{origin.site.library}, forward{origin.site.forward};
     visit("kernel", origin.kernel);
     visit("operation", origin.site.operation);
-    visit_place(visit, origin.site.user, SourceLine::kept);
+    visit_place(visit, origin.site.user, SourceText::kept);
     visit("library", library);
     visit("module", origin.site.layer.path);
     visit("module_class", origin.site.layer.type);
@@ -156,7 +156,7 @@ void visit_members(auto& visit, Is<Collective> auto& collective) {
     visit("finished", collective.finished);
     visit("enqueued_ms", collective.enqueued_ms, always);
     visit("by_ddp", collective.is_ddps);
-    visit_place(visit, collective.place, SourceLine::kept);
+    visit_place(visit, collective.place, SourceText::kept);
 }
 
 void visit_members(auto& visit, Is<Communicator> auto& communicator) {

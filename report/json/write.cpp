@@ -10,15 +10,15 @@
 namespace cudiag {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
 template <typename Value>
-Json json_of(const Value& value);
+OrderedJson json_of(const Value& value);
 
 struct MemberWriter {
     template <typename Value>
     void operator()(const char* key, const Value& value) const {
-        Json json = json_of(value);
+        OrderedJson json = json_of(value);
         if constexpr (IsOptional<Value>) {
             if (!value) return;
         } else if constexpr (IsText<Value> || std::is_arithmetic_v<Value>) {
@@ -33,25 +33,25 @@ struct MemberWriter {
         if (is_written) object[key] = json_of(value);
     }
 
-    Json& object;
+    OrderedJson& object;
 };
 
 template <typename Value>
-Json json_of(const Value& value) {
+OrderedJson json_of(const Value& value) {
     if constexpr (IsText<Value> || std::is_arithmetic_v<Value>) {
         return value;
     } else if constexpr (std::is_enum_v<Value>) {
         return std::string(json_names(value).at(static_cast<std::size_t>(value)));
     } else if constexpr (IsOptional<Value>) {
-        return value ? json_of(*value) : Json();
+        return value ? json_of(*value) : OrderedJson();
     } else if constexpr (Is<Value, Fact>) {
         return std::visit([](const auto& held) { return json_of(held); }, value);
     } else if constexpr (IsList<Value>) {
-        Json list = Json::array();
+        OrderedJson list = OrderedJson::array();
         for (const auto& entry : value) list.push_back(json_of(entry));
         return list;
     } else {
-        Json object = Json::object();
+        OrderedJson object = OrderedJson::object();
         if constexpr (IsMap<Value>) {
             for (const auto& [name, entry] : value) object[name] = json_of(entry);
         } else {
@@ -62,8 +62,9 @@ Json json_of(const Value& value) {
     }
 }
 
-std::string text_of(const Json& json, Layout layout = Layout::indented) {
-    std::string text = json.dump(layout == Layout::compact ? -1 : 2, ' ', false, Json::error_handler_t::replace) + "\n";
+std::string text_of(const OrderedJson& json, Layout layout = Layout::indented) {
+    std::string text =
+        json.dump(layout == Layout::compact ? -1 : 2, ' ', false, OrderedJson::error_handler_t::replace) + "\n";
     // JSON itself escapes only the controls below this one.
     constexpr char32_t delete_letter = 0x7f;
     if (std::ranges::none_of(text, [](unsigned char byte) { return byte >= delete_letter; })) return text;
@@ -82,7 +83,7 @@ std::string text_of(const Json& json, Layout layout = Layout::indented) {
 }  // namespace
 
 std::string to_json(const Report& report, Layout layout) {
-    Json json = json_of(report);
+    OrderedJson json = json_of(report);
     if (const std::optional<Period> period = period_of(report)) json["date"] = date_for_scripts(period->first_ms);
     return text_of(json, layout);
 }

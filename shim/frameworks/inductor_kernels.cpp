@@ -12,7 +12,7 @@
 namespace cudiag::shim {
 namespace {
 
-std::array<IndexCheck, 512> all_checks;
+constinit std::array<IndexCheck, 512> all_checks{};
 std::size_t check_count;
 SpinLock reading;
 

@@ -34,7 +34,7 @@ constexpr std::uint16_t ptx_kind = 1, cubin_kind = 2;
 constexpr std::uint64_t arch_specific_flag = 0x100000, family_flag = 0x200000;
 constexpr std::uint64_t unpacked_size_offset = 56;
 constexpr std::uint32_t largest_arch = 999;
-constexpr std::size_t most_entries = 1 << 16;
+constexpr std::size_t most_images = 1 << 16;
 constexpr std::size_t most_fat_binaries = 1 << 20;
 constexpr std::size_t opening_size = 64 << 10;
 
@@ -70,7 +70,7 @@ FatBinary read_fat_binary(const BinaryFile& file, std::uint64_t offset, std::uin
     bool has_seen_cubin = false;
     for (std::uint64_t done = header.size, count = 0; done < found.size; ++count) {
         const std::uint64_t left = found.size - done;
-        if (count == most_entries || left < sizeof(Entry)) refuse(offset, "its images do not add up to its size");
+        if (count == most_images || left < sizeof(Entry)) refuse(offset, "its images do not add up to its size");
         const auto entry = file.read<Entry>(offset + done);
         if (entry.size < sizeof entry || entry.size > left || entry.payload_size > left - entry.size)
             refuse(offset, "its images do not add up to its size");

@@ -5,7 +5,7 @@
 namespace cudiag {
 namespace {
 
-constexpr std::uint64_t most_entries = 1 << 20;  // sections, symbols or relocations
+constexpr std::uint64_t most_elf_entries = 1 << 20;  // sections, symbols or relocations
 
 // A function that lies within its kernel's code is called $KERNEL$FUNCTION.
 std::string own_name(const std::string& symbol) {
@@ -30,7 +30,7 @@ Cubin::Cubin(const ElfPart& image) {
         {".symtab", {}}, {".debug_line", {}}, {".debug_str", {}}, {".rel.debug_line", {}}, {".rela.debug_line", {}}};
     image.for_each_section([&](std::uint32_t index, const Elf64_Shdr& section) {
         constexpr std::size_t longest_wanted = 20;
-        if (index >= most_entries || section.sh_name > section_names.size()) return;
+        if (index >= most_elf_entries || section.sh_name > section_names.size()) return;
         sections.resize(index);
         sections.push_back(section);
         const auto place = wanted.find(text_at(section_names.substr(section.sh_name, longest_wanted), 0));
@@ -46,7 +46,7 @@ Cubin::Cubin(const ElfPart& image) {
 void Cubin::read_symbols(const ElfPart& image, const std::vector<Elf64_Shdr>& sections, const Elf64_Shdr& table) {
     constexpr unsigned entry_flag = 0x10;
     if (table.sh_link < sections.size() && table.sh_size != 0) names_ = image.contents(sections[table.sh_link]);
-    for (const Elf64_Sym& symbol : image.entries<Elf64_Sym>(table, 0, most_entries)) {
+    for (const Elf64_Sym& symbol : image.entries<Elf64_Sym>(table, 0, most_elf_entries)) {
         const bool has_section = symbol.st_shndx < std::min<std::size_t>(sections.size(), SHN_LORESERVE);
         const std::uint64_t base = has_section ? sections[symbol.st_shndx].sh_addr : 0;
         symbols_.push_back({symbol.st_value < base ? base + symbol.st_value : symbol.st_value, symbol.st_size,
@@ -58,7 +58,7 @@ void Cubin::read_symbols(const ElfPart& image, const std::vector<Elf64_Shdr>& se
 // NVIDIA does not document whether the driver has applied these. A word below its symbol's address is as ptxas left it.
 void Cubin::read_relocations(const ElfPart& image, const Elf64_Shdr& table) {
     std::map<std::uint64_t, std::uint64_t> targets;
-    for (const Elf64_Rela& relocation : image.entries<Elf64_Rela>(table, 0, most_entries)) {
+    for (const Elf64_Rela& relocation : image.entries<Elf64_Rela>(table, 0, most_elf_entries)) {
         if (const std::uint64_t symbol = ELF64_R_SYM(relocation.r_info); symbol < symbols_.size())
             targets[relocation.r_offset] = symbols_[symbol].address + static_cast<std::uint64_t>(relocation.r_addend);
     }

@@ -58,7 +58,7 @@ struct File {
     std::uint64_t size;
 };
 
-struct Header {
+struct TableHeader {
     std::uint64_t instruction_size, line_base, line_range, opcode_base;
     std::string_view operand_counts;
     std::vector<File> files;
@@ -66,10 +66,10 @@ struct Header {
 };
 
 // Leaves `unit` at its program. ptxas writes DWARF 2; 5 has another header.
-std::optional<Header> read_header(Cursor& unit) {
+std::optional<TableHeader> read_header(Cursor& unit) {
     const std::uint64_t version = unit.fixed(2);
     Cursor bytes(unit.take(unit.fixed(4)));
-    Header header{.instruction_size = bytes.fixed(1)};
+    TableHeader header{.instruction_size = bytes.fixed(1)};
     bytes.take(version == 4 ? 2 : 1);
     header.line_base = static_cast<std::uint64_t>(std::int64_t{static_cast<std::int8_t>(bytes.fixed(1))});
     header.line_range = bytes.fixed(1);
@@ -97,7 +97,7 @@ struct Row {
 // DWARF's state machine, for one unit.
 class LineProgram {
 public:
-    LineProgram(const LineTable& table, const Header& header, Cursor code)
+    LineProgram(const LineTable& table, const TableHeader& header, Cursor code)
         : table_(table), header_(header), code_(code) {}
 
     std::vector<SourceLine> run_to(std::uint64_t address) {
@@ -172,7 +172,7 @@ private:
     }
 
     const LineTable& table_;
-    const Header& header_;
+    const TableHeader& header_;
     Cursor code_;
     Row state_;
     std::vector<Row> rows_;  // of the current sequence
@@ -183,7 +183,7 @@ private:
 std::vector<SourceLine> lines_at(const LineTable& table, std::uint64_t address) {
     for (Cursor units(table.program); !units.rest().empty();) {
         Cursor unit(units.take(units.fixed(4)));
-        const std::optional<Header> header = read_header(unit);
+        const std::optional<TableHeader> header = read_header(unit);
         if (!header) continue;
         if (auto chain = LineProgram(table, *header, unit).run_to(address); !chain.empty()) return chain;
     }

@@ -12,7 +12,7 @@
 namespace cudiag {
 namespace {
 
-constexpr std::size_t largest_file = 64 << 20, start_size = 256;
+constexpr std::size_t largest_flight_file = 64 << 20, start_size = 256;
 
 using Records = std::map<int, FlightRecord>;  // by rank
 using Groups = std::map<std::string, std::vector<int>>;
@@ -136,7 +136,7 @@ void read_flight_records(const std::vector<std::string>& files, Evidence& eviden
     for (const std::string& file : files) {
         const std::optional<int> rank = rank_of(file);
         try {
-            FlightRecord record = parse_flight_record(read_file(file, largest_file));
+            FlightRecord record = parse_flight_record(read_file(file, largest_flight_file));
             if (!rank) throw UserError("a flight record's name must end in its rank, since the rank is not inside it");
             move_groups(record, listed);
             if (records.try_emplace(*rank, std::move(record)).second) names[*rank] = file;

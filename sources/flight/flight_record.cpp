@@ -13,14 +13,14 @@ namespace {
 
 using Value = PlainData::Value;
 
-constexpr std::size_t most_entries = 1'000'000, most_groups = 4096, most_unfinished = 8;
-constexpr std::size_t most_frames = 256, most_dimensions = 64, longest_name = 256, longest_path = 4096;
+constexpr std::size_t most_collectives = 1'000'000, most_groups = 4096, most_pending = 8;
+constexpr std::size_t most_recorded_frames = 256, most_dimensions = 64, longest_name = 256, longest_path = 4096;
 constexpr std::int64_t largest_count = std::int64_t{1} << 48U;
 
 std::int64_t count_in(Value value) { return std::clamp<std::int64_t>(value.number().value_or(0), 0, largest_count); }
 
 // Gloo leaves the state at "scheduled".
-bool has_finished(Value entry) { return entry["state"].text() == "completed" || count_in(entry["retired"]) != 0; }
+bool is_retired(Value entry) { return entry["state"].text() == "completed" || count_in(entry["retired"]) != 0; }
 
 std::int64_t number_of(Value entry) {
     return count_in(entry["is_p2p"]) != 0 ? 0 : count_in(entry["collective_seq_id"]);
@@ -28,7 +28,7 @@ std::int64_t number_of(Value entry) {
 
 std::optional<Frame> place_of_call(Value entry) {
     std::vector<Frame> stack;
-    for (const Value frame : entry["frames"].items(most_frames)) {
+    for (const Value frame : entry["frames"].items(most_recorded_frames)) {
         stack.push_back({cut_to(frame["name"].text(), longest_name), cut_to(frame["filename"].text(), longest_path),
                          static_cast<int>(std::min<std::int64_t>(count_in(frame["line"]), INT32_MAX))});
     }
@@ -54,7 +54,7 @@ Collective collective_in(Value entry) {
     const std::string& name = entry["profiling_name"].text();
     Collective call{.number = number_of(entry),
                     .operation = operation.capture_in(name),
-                    .finished = has_finished(entry),
+                    .finished = is_retired(entry),
                     .place = place_of_call(entry)};
     if (const std::string rank = peer.capture_in(tail(name, longest_name)); !rank.empty())
         call.peer = small_number(rank);
@@ -71,15 +71,15 @@ Communicator communicator_of(const std::string& name, const std::vector<Value>& 
         if (number == 0) continue;
         group.enqueued = std::max(group.enqueued, number);
         last_collective = at;
-        if (has_finished(entries[at])) last_finished = at;
-        if (!has_finished(entries[at])) first_unfinished = std::min(first_unfinished, number);
+        if (is_retired(entries[at])) last_finished = at;
+        if (!is_retired(entries[at])) first_unfinished = std::min(first_unfinished, number);
     }
     group.completed = std::min(group.enqueued, first_unfinished - 1);
     std::set<std::int64_t> kept;
     std::size_t unfinished = 0;
     for (std::size_t at = 0; at < entries.size(); ++at) {
-        const bool is_wanted = at == last_finished || at == last_collective ||
-                               (!has_finished(entries[at]) && unfinished++ < most_unfinished);
+        const bool is_wanted =
+            at == last_finished || at == last_collective || (!is_retired(entries[at]) && unfinished++ < most_pending);
         const std::int64_t number = number_of(entries[at]);
         if (is_wanted && (number == 0 || kept.insert(number).second))
             group.latest.push_back(collective_in(entries[at]));
@@ -105,7 +105,7 @@ FlightRecord parse_flight_record(std::string_view bytes) {
                                ? PlainData::from_pickle(bytes)
                                : PlainData::from_json(bytes.substr(std::min(bytes.find('{'), bytes.size())));
     const Value root = data.root();
-    const std::vector<Value> entries = root["entries"].items(most_entries);
+    const std::vector<Value> entries = root["entries"].items(most_collectives);
     if (entries.empty() && !root["pg_config"].is_table() && !root["pg_status"].is_table())
         throw UserError("it is not a flight record of PyTorch's");
     FlightRecord record;

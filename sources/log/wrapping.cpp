@@ -66,8 +66,9 @@ bool has_no_room(std::string_view line, std::string_view next, std::size_t width
 bool looks_broken_at_word(std::string_view line, std::string_view next, std::size_t width) {
     constexpr std::size_t longest_word = 24;
     if (line.ends_with(' ')) return has_no_room(line, next, width);  // as `fold -s` leaves it
+    static const Pattern leading_word("an?|and|at|by|for|from|in|is|of|on|or|the|to|with");
     return has_no_room(line, next, width) && first_word(next).size() <= longest_word && !trim(line).ends_with('.') &&
-           std::isupper(static_cast<unsigned char>(next.front())) == 0;
+           (std::isupper(static_cast<unsigned char>(next.front())) == 0 || leading_word.is_all_of(last_word(line)));
 }
 
 // A program may print one line again and again, with other numbers in it, so each shape counts once.

@@ -11,7 +11,7 @@
 namespace cudiag {
 namespace {
 
-using Route = LibraryFile::Route;
+using LoadRoute = LibraryFile::Route;
 
 // The cache ends in a table of strings, and those that start with a slash are its files.
 std::vector<fs::path> system_folders() {
@@ -63,15 +63,16 @@ LibrarySearch::LibrarySearch(const Surroundings& surroundings, const std::string
     };
     const std::string& first = asker.empty() ? surroundings.executable : asker;
     const Linkage own = read_linkage(first);
-    if (!own.is_runpath) add(own.search_path, {.route = Route::rpath, .rpath_of = first});
+    if (!own.is_runpath) add(own.search_path, {.route = LoadRoute::rpath, .rpath_of = first});
     if (!own.is_runpath && first != surroundings.executable) {
         const Linkage program = read_linkage(surroundings.executable);
-        if (!program.is_runpath) add(program.search_path, {.route = Route::rpath, .rpath_of = surroundings.executable});
+        if (!program.is_runpath)
+            add(program.search_path, {.route = LoadRoute::rpath, .rpath_of = surroundings.executable});
     }
-    add(variable_of("LD_LIBRARY_PATH"), {.route = Route::library_path});
-    if (own.is_runpath) add(own.search_path, {.route = Route::rpath, .rpath_of = first});
+    add(variable_of("LD_LIBRARY_PATH"), {.route = LoadRoute::library_path});
+    if (own.is_runpath) add(own.search_path, {.route = LoadRoute::rpath, .rpath_of = first});
     static const std::vector<fs::path> system = system_folders();
-    for (const fs::path& folder : system) places_.push_back({folder, {.route = Route::system}});
+    for (const fs::path& folder : system) places_.push_back({folder, {.route = LoadRoute::system}});
 }
 
 std::vector<std::string> LibrarySearch::preloads() const {
@@ -102,14 +103,15 @@ std::vector<LibraryFile> LibrarySearch::on_path(const std::string& name) const {
     Copies copies;
     for (const std::string& entry : preloaded) {
         if (contains(entry, "/") && file_name(entry).starts_with(name))
-            copies.add(surroundings_.working_folder / entry, {.route = Route::preload, .entry = entry});
+            copies.add(surroundings_.working_folder / entry, {.route = LoadRoute::preload, .entry = entry});
     }
     for (const Place& place : places_) copies.add(place.folder / name, place.route);
     std::vector<LibraryFile> files = std::move(copies.files);
     // A preload with no folder is looked for on the executable's behalf, before any RPATH of a library counts.
-    const auto taken = std::ranges::find_if(files, [](const LibraryFile& file) { return file.route != Route::rpath; });
+    const auto taken =
+        std::ranges::find_if(files, [](const LibraryFile& file) { return file.route != LoadRoute::rpath; });
     if (taken != files.end() && std::ranges::find(preloaded, name) != preloaded.end()) {
-        *taken = {taken->path, taken->version, Route::preload, name};
+        *taken = {taken->path, taken->version, LoadRoute::preload, name};
         std::rotate(files.begin(), taken, taken + 1);
     }
     return files;
@@ -179,14 +181,14 @@ LibraryFile LibrarySearch::explain(const std::string& path) const {
     };
     for (const std::string& entry : preloads()) {
         if ((surroundings_.working_folder / entry).lexically_normal() == file)
-            return completed({.route = Route::preload, .entry = entry});
+            return completed({.route = LoadRoute::preload, .entry = entry});
     }
     const auto holds_file = [&](const Place& place) { return place.folder == file.parent_path(); };
     if (const auto found = std::ranges::find_if(places_, holds_file); found != places_.end())
         return completed(found->route);
     for (const std::string& other : surroundings_.files) {
         if (other == file || !contains(file_name(other), ".so")) continue;
-        const auto places = places_of(read_linkage(other).search_path, {.route = Route::rpath, .rpath_of = other});
+        const auto places = places_of(read_linkage(other).search_path, {.route = LoadRoute::rpath, .rpath_of = other});
         if (const auto found = std::ranges::find_if(places, holds_file); found != places.end())
             return completed(found->route);
     }
@@ -196,7 +198,8 @@ LibraryFile LibrarySearch::explain(const std::string& path) const {
 std::vector<std::string> LibrarySearch::folders_before_system() const {
     std::vector<std::string> folders;
     for (const Place& place : places_) {
-        if (place.route.route != Route::system && std::ranges::find(folders, place.folder.string()) == folders.end())
+        if (place.route.route != LoadRoute::system &&
+            std::ranges::find(folders, place.folder.string()) == folders.end())
             folders.push_back(place.folder);
     }
     return folders;

@@ -40,7 +40,7 @@ struct ProcessInfo {
     std::uint64_t used_bytes;
 };
 
-constexpr unsigned most_gpus = 64, most_processes = 512;
+constexpr unsigned most_installed_gpus = 64, most_holders = 512;
 constexpr std::size_t usual_entry = 24, longest_entry = 32;
 
 // Drivers 535.43 to 535.86 added a member to the entries of the _v3 functions, and 535.98 took it out again.
@@ -102,13 +102,13 @@ private:
     std::optional<std::vector<ProcessInfo>> processes_from(const std::string& function, void* device) {
         // Drivers before r510 have only the second.
         for (const auto& [suffix, entry] : {std::pair("_v3", v3_entry_), std::pair("_v2", usual_entry)}) {
-            std::vector<char> bytes(most_processes * longest_entry);
-            unsigned count = most_processes;
+            std::vector<char> bytes(most_holders * longest_entry);
+            unsigned count = most_holders;
             if (!ask((function + suffix).c_str(), device, &count, bytes.data())) {
                 if (status_ == not_supported) break;
                 continue;
             }
-            std::vector<ProcessInfo> found(std::min(count, most_processes));
+            std::vector<ProcessInfo> found(std::min(count, most_holders));
             for (std::size_t at = 0; at < found.size(); ++at)
                 std::memcpy(&found[at], &bytes[at * entry], sizeof(ProcessInfo));
             return found;
@@ -187,7 +187,7 @@ void ask_nvml(const Teller& teller) {
     Questions questions(teller, nvml);
     unsigned count = 0;
     if (status != 0 || !questions.ask("nvmlDeviceGetCount_v2", &count)) return;
-    count = std::min(count, most_gpus);
+    count = std::min(count, most_installed_gpus);
     questions.ask_about_driver();
     teller.tell("gpus", count);
     for (unsigned index = 0; index < count; ++index) questions.ask_about_gpu(index);

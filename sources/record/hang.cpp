@@ -10,7 +10,7 @@
 namespace cudiag {
 namespace {
 
-constexpr std::size_t most_suspects = 64;
+constexpr std::size_t most_unfinished_launches = 64;
 constexpr std::size_t most_timed_runs = 16;
 
 using Launches = std::vector<record::Launch>;
@@ -63,13 +63,13 @@ public:
 
     Hang describe(const record::Wait& wait, Launches kernels, RecordSites& sites) const {
         const record::Launch first = kernels.front();
-        Hang hang{.is_complete = running_.is_complete && kernels.size() <= most_suspects,
+        Hang hang{.is_complete = running_.is_complete && kernels.size() <= most_unfinished_launches,
                   .has_markers = watch_.has_markers(),
                   .waited_ms = wait.lasted_ms(watch_.at_ms())};
         const auto since = watch_.streams()[first.stream].still_since_ms;
         const bool is_alone = std::ranges::count(kernels, first.stream, &record::Launch::stream) == 1;
         if (since && is_alone) hang.ran_ms = watch_.at_ms() - *since;
-        kernels.resize(std::min(kernels.size(), most_suspects));
+        kernels.resize(std::min(kernels.size(), most_unfinished_launches));
         hang.suspects = read_launches(view_, sites, kernels);
         add_earlier_runs(first, hang);
         return hang;

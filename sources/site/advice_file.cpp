@@ -16,7 +16,7 @@ namespace cudiag {
 namespace {
 
 constexpr std::int64_t site_format = 1;
-constexpr std::size_t largest_file = 64 << 10;
+constexpr std::size_t largest_site_file = 64 << 10;
 constexpr std::size_t most_dots = 200;  // in one line; toml++ recurses on dotted keys
 
 [[noreturn]] void refuse(const toml::node& where, std::string_view problem) {
@@ -58,7 +58,7 @@ const SiteAdvice& site_advice() {
     static const SiteAdvice site = [] {
         const fs::path file = find_file();
         try {
-            return file.empty() ? SiteAdvice{} : parse_site_advice(read_file(file, largest_file));
+            return file.empty() ? SiteAdvice{} : parse_site_advice(read_file(file, largest_site_file));
         } catch (const std::runtime_error& error) {
             return SiteAdvice{
                 .problem = masked(fmt::format("cannot use the site's advice in {}: {}", file.string(), error.what()))};

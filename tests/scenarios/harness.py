@@ -136,7 +136,7 @@ class Machine:
         )
         result = Result(done.returncode, done.stdout, done.stderr, self.findings())
         if result.shown and how.get("start") != "plain":
-            assert_explain_agrees(CUDIAG, result.stderr, result.shown)
+            assert_explain_agrees(result.stderr, result.shown)
         return result
 
     def cudiag(self, *arguments):

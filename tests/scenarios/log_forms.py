@@ -35,8 +35,8 @@ def noise(text, random):
     """Progress after an error would mean that it was survived, so that comes only before."""
 
     def lines(kinds, most):
-        chosen = (random.choice(kinds) for _ in range(random.randint(0, most)))
-        return "".join(kind.format(n=random.randrange(9999)) + "\n" for kind in chosen)
+        chosen = random.choices(kinds, k=random.randint(0, most))
+        return "".join(kind.format(n=random.getrandbits(13)) + "\n" for kind in chosen)
 
     return lines(NOISE + PROGRESS, 3000) + each_line(text, lambda line: lines(NOISE, 1) + line) + lines(NOISE, 3000)
 

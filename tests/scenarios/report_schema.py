@@ -4,16 +4,14 @@ import json
 from functools import cache
 from pathlib import Path
 
-from jsonschema import Draft202012Validator
+from jsonschema_rs import Draft202012Validator
 
 SCHEMAS = Path(__file__).resolve().parents[2] / "schema"
 
 
 @cache
 def validator(version):
-    schema = json.loads((SCHEMAS / f"report-{version}.schema.json").read_text())
-    Draft202012Validator.check_schema(schema)
-    return Draft202012Validator(schema)
+    return Draft202012Validator(json.loads((SCHEMAS / f"report-{version}.schema.json").read_text()))
 
 
 def validated(text):

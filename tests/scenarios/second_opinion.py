@@ -1,11 +1,10 @@
 """`explain` on a run's stderr may know less than the run, but never contradicts it."""
 
-import json
 import re
-import subprocess
 from pathlib import Path
 
 import tomli
+from explainer import findings_in
 
 OWN_DIAGNOSIS = re.compile(r"^cudiag: .*\n(?:(?: .*|\d+ \|.*|report for a bug tracker: .*)?\n)*", re.MULTILINE)
 ASSERTIONS = tomli.loads((Path(__file__).resolve().parents[2] / "analyzers/data/assertions.toml").read_text())
@@ -20,10 +19,7 @@ def contradicts(finding, causes):
     return finding["confidence"] == "certain" and not allowed & causes
 
 
-def assert_explain_agrees(cudiag, stderr, causes):
+def assert_explain_agrees(stderr, causes):
     for text in filter(str.strip, (stderr, OWN_DIAGNOSIS.sub("", stderr))):
-        done = subprocess.run([cudiag, "explain", "--format", "json", "-"], input=text, capture_output=True, text=True)
-        assert done.returncode in (0, 1), done.stderr
-        first = json.loads(done.stdout)["findings"][:1] if done.stdout else []
-        wrong = [finding["cause"] for finding in first if contradicts(finding, set(causes))]
+        wrong = [finding["cause"] for finding in findings_in(text)[:1] if contradicts(finding, set(causes))]
         assert wrong == [], f"the run found {causes}, and explain {wrong} in:\n{text}"

@@ -1,21 +1,19 @@
 """Every kind of message gives its cause, in whatever form the log has it."""
 
-import json
 import re
-import subprocess
 from random import Random
 
 import pytest
 import tomli
-from harness import CUDIAG, ROOT
+from explainer import findings_in
+from harness import ROOT
 from log_forms import ENCODINGS, REWRITES, SAVED, noise, prefixes
 
 CASES = re.findall(r"^## (\S+): (.*)\n((?:(?!## ).*\n)*)", (ROOT / "tests/logs/messages.txt").read_text(), re.MULTILINE)
 
 
 def answer(data):
-    done = subprocess.run([CUDIAG, "explain", "--format", "json"], input=data, capture_output=True, check=True)
-    return [(finding["cause"], finding["confidence"]) for finding in json.loads(done.stdout)["findings"]]
+    return [(finding["cause"], finding["confidence"]) for finding in findings_in(data)]
 
 
 @pytest.mark.parametrize(("cause", "title", "text"), CASES, ids=[f"{cause}: {title}" for cause, title, _ in CASES])

@@ -1,11 +1,11 @@
 """`explain` finds how a job ended, asks what led there, and fits its fix to the program and the system."""
 
-import json
 import re
 import subprocess
 from random import Random
 
 import pytest
+from explainer import findings_in
 from harness import CUDIAG
 from log_forms import SAVED
 from test_explain_rules import CASES
@@ -38,16 +38,12 @@ def report(text, *arguments):
     return done.stdout
 
 
-def findings(text):
-    return json.loads(report(text, "--format", "json"))["findings"]
-
-
 def causes(text):
-    return [finding["cause"] for finding in findings(text)]
+    return [finding["cause"] for finding in findings_in(text)]
 
 
 def fixes(text):
-    return "\n".join(fix for finding in findings(text) for fix in finding["fixes"])
+    return "\n".join(fix for finding in findings_in(text) for fix in finding["fixes"])
 
 
 def steps(count, start=0):
@@ -95,7 +91,7 @@ def test_a_failed_allocation_is_the_cause_of_the_null_pointers_fault():
     "harmless", [REMARK, OLD_DRIVER + steps(5), "WARNING libcudnn.so.8: cannot open shared object\n"]
 )
 def test_a_remark_or_a_warning_never_displaces_the_ending(harmless):
-    (finding,) = findings(harmless + raised(NO_MEMORY))
+    (finding,) = findings_in(harmless + raised(NO_MEMORY))
     assert (finding["cause"], finding["confidence"]) == ("out-of-memory", "certain")
 
 
@@ -128,14 +124,14 @@ def test_a_link_that_failed_first_is_the_cause_however_the_job_ended():
 
 
 def test_a_timeout_tells_of_the_kill_that_it_followed():
-    (finding,) = findings("failed (exitcode: -9) local_rank: 1\n" + TIMEOUT)
+    (finding,) = findings_in("failed (exitcode: -9) local_rank: 1\n" + TIMEOUT)
     assert "SIGKILL" in " ".join(finding["evidence"])
     assert "host memory" in finding["fixes"][0]
 
 
 def test_nccls_last_error_is_quoted():
     text = "[rank0]: ncclInternalError: Internal check failed.\n[rank0]: Last error:\n[rank0]: ring 3 does not loop\n"
-    assert "NCCL's last error: ring 3 does not loop" in findings(text)[0]["evidence"]
+    assert "NCCL's last error: ring 3 does not loop" in findings_in(text)[0]["evidence"]
 
 
 @pytest.mark.parametrize(
@@ -210,9 +206,8 @@ def test_a_bare_status_has_three_candidates_and_a_decided_one_has_none():
 
 
 def test_a_kernels_file_in_the_message_beats_pythons_frame():
-    origin = findings(raised("RuntimeError: CUDA error at raster.cu:371: an illegal memory access was encountered\n"))[
-        0
-    ]["origin"]
+    log = raised("RuntimeError: CUDA error at raster.cu:371: an illegal memory access was encountered\n")
+    origin = findings_in(log)[0]["origin"]
     assert (origin["file"], origin["line"], origin["only_surfaced"]) == ("raster.cu", 371, True)
 
 
@@ -239,7 +234,7 @@ def test_prose_alone_counts_only_where_it_quotes_a_message():
 @pytest.mark.parametrize("form", ["wrapped at words", "wrapped within words"])
 def test_a_wrapped_log_keeps_its_figures_and_its_line_numbers(form):
     text = SAVED[form](raised(NO_MEMORY, "/" + "long/" * 30 + "train.py"))
-    (finding,) = findings(text)
+    (finding,) = findings_in(text)
     line = text[: text.index("torch.OutOf")].count("\n") + 1
     assert (finding["facts"]["reserved_bytes"], finding["facts"]["log_line"]) == (int(21.4 * 2**30), line)
     assert finding["origin"]["file"].endswith("/long/long/train.py")
@@ -248,11 +243,11 @@ def test_a_wrapped_log_keeps_its_figures_and_its_line_numbers(form):
 @pytest.mark.parametrize("filler", [distinct_warnings(100), ("x" * 80 + "\nstep 1\nstep 2\n") * 50], ids=range(2))
 def test_lines_of_one_length_are_not_taken_for_wrapped_ones(filler):
     error = "solver: an illegal memory access was encountered"
-    assert findings(filler + error)[0]["evidence"][0].endswith(f"line {filler.count(chr(10)) + 1}: {error}")
+    assert findings_in(filler + error)[0]["evidence"][0].endswith(f"line {filler.count(chr(10)) + 1}: {error}")
 
 
 def test_a_windows_path_keeps_its_backslashes():
-    assert findings(raised(ADDRESS, "D:\\w\\_fit.py"))[0]["origin"]["file"] == "D:\\w\\_fit.py"
+    assert findings_in(raised(ADDRESS, "D:\\w\\_fit.py"))[0]["origin"]["file"] == "D:\\w\\_fit.py"
 
 
 @pytest.mark.parametrize(
@@ -270,7 +265,7 @@ def test_compute_sanitizers_report(place):
     text = "".join(f"========= {line}\n" for line in lines) + raised(
         "RuntimeError: CUDA error: unspecified launch failure\n"
     )
-    (finding,) = findings(text)
+    (finding,) = findings_in(text)
     origin, facts = finding["origin"], finding["facts"]
     assert (origin["kernel"], origin["file"], origin["line"], origin["exact"]) == ("fill", "fill.cu", 9, True)
     assert (facts["thread"], facts["block"], facts["address"]) == ("(31,0,0)", "(3,0,0)", "0x7f2c14a00200")
@@ -292,7 +287,7 @@ def test_the_drivers_lines_about_a_core_dump(kernel):
         ),
         "Writing ELF file to /tmp/core_7.nvcudmp",
     ]
-    (finding,) = findings("".join(f"[10:00:00.000001] coredump: {line}\n" for line in lines))
+    (finding,) = findings_in("".join(f"[10:00:00.000001] coredump: {line}\n" for line in lines))
     assert (finding["cause"], finding["origin"].get("kernel"), finding["facts"]["device"]) == (
         "illegal-address",
         kernel,

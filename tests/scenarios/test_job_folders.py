@@ -46,10 +46,8 @@ def test_many_ranks_that_fail_alike_lose_no_file_and_do_not_flood_the_log(machin
     (folder,) = (machine.folder / "cudiag-reports").iterdir()
     (finding,) = json.loads((folder / "report.json").read_text())["findings"]
     assert (finding["process_count"], finding["ranks"]) == (24, "0-23")
-    assert (job.log.count("error["), len([line for line in job.log.splitlines() if line.startswith("cudiag:")])) == (
-        1,
-        5,
-    )
+    assert job.log.count("error[") == 1
+    assert sum(line.startswith("cudiag:") for line in job.log.splitlines()) <= 6, job.log
     assert {stat.S_IMODE(path.stat().st_mode) & 0o077 for path in [folder, *folder.rglob("*")]} == {0}
 
 

@@ -13,7 +13,7 @@ from html.parser import HTMLParser
 
 import pytest
 from harness import CUDIAG, PROGRAMS, ROOT, SIM, TORCH_PYTHON, nvcc
-from jsonschema import ValidationError
+from jsonschema_rs import ValidationError
 from report_schema import SCHEMAS, validated
 
 FORMATS = ROOT / "tests/formats"

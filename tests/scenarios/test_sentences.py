@@ -82,6 +82,7 @@ def test_each_frameworks_rule_can_fire():
     assert sorted(data["reword"]) == sorted(data["frameworks"]["order"])
     for rule in (rule for rules in data["reword"].values() for rule in rules):
         keys = {key for cause in rule["causes"] for key in data["cause"][cause]}
+        keys |= {f"holders.{key}" for key in data["shared"]["holders"]}
         conditions = [*rule.get("when", {}).items(), *rule.get("unless", {}).items()]
         assert set(rule) <= {"causes", "when", "unless", "instead_of", "say"}
         assert set(rule["instead_of"]) <= keys, rule

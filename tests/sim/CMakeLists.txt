@@ -42,19 +42,10 @@ target_link_libraries(sim_driver PRIVATE PkgConfig::codecs)
 
 file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.cpp)
 
-# Much quicker, but it hides the sources from the linter, so one variant is left as it is.
-function(compile_as_one target)
-    if(NOT CMAKE_EXPORT_COMPILE_COMMANDS)
-        set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-        target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
-    endif()
-endfunction()
-
 function(sim_runtime version headers)
     add_library(sim_runtime${version}_objects OBJECT ${runtime_sources})
     target_include_directories(sim_runtime${version}_objects SYSTEM PRIVATE ${headers})
     add_fallbacks(sim_runtime${version}_objects runtime ${version})
-    compile_as_one(sim_runtime${version}_objects)
     sim_library(sim_runtime${version} libcudart.so.${version} libcudart.so.${version}
                 $<TARGET_OBJECTS:sim_runtime${version}_objects>)
 endfunction()
@@ -75,7 +66,6 @@ add_library(sim_runtime_hidden OBJECT ${runtime_sources})
 target_link_libraries(sim_runtime_hidden PRIVATE cuda_headers)
 set_target_properties(sim_runtime_hidden PROPERTIES CXX_VISIBILITY_PRESET hidden)
 add_fallbacks(sim_runtime_hidden runtime 13)
-compile_as_one(sim_runtime_hidden)
 add_custom_command(
     OUTPUT static_runtime.o
     COMMAND ${CMAKE_LINKER} -r -o static_runtime.o $<TARGET_OBJECTS:sim_runtime_hidden>

@@ -1,4 +1,4 @@
-// The rule for blame, on what a program printed. tests/scenarios/test_blame.py has what it did.
+// The rule for blame, on what a program stderr_of. tests/scenarios/test_blame.py has what it did.
 #include <gmock/gmock.h>
 
 #include "analyzers/diagnosis/diagnose.hpp"
@@ -32,7 +32,7 @@ std::string steps(int count, const std::string& prefix = "") {
     return text;
 }
 
-Output printed(const std::string& text) {
+Output stderr_of(const std::string& text) {
     OutputReader reader(message_rules());
     reader.add(text);
     return reader.finish();
@@ -46,7 +46,7 @@ std::vector<std::string> verdicts(const Report& report) {
     return found;
 }
 
-Report explained(const std::string& log) { return diagnose(evidence_from(printed(log))); }
+Report explained(const std::string& log) { return diagnose(evidence_from(stderr_of(log))); }
 
 std::vector<std::string> after_no_memory(const Sequel& sequel, const std::string& text) {
     return verdicts(diagnose({.process = {.pid = 1, .ending = record::Ending::exited, .ending_code = 1},
@@ -54,7 +54,7 @@ std::vector<std::string> after_no_memory(const Sequel& sequel, const std::string
                                             .status = status_of(Library::runtime, status::out_of_memory),
                                             .site = {.user = Frame{.file = "a.py", .line = 3}},
                                             .sequel = sequel}},
-                              .output = printed(text)}));
+                              .output = stderr_of(text)}));
 }
 
 TEST(Blame, AnExceptionCountsWithItsCausesButNotWithWhatWasPrintedBefore) {

@@ -9,10 +9,10 @@ namespace {
 using testing::ElementsAre;
 using testing::IsEmpty;
 
-class Site {
+class Cluster {
 public:
-    Site& run(int jobs, const std::string& host, const std::string& user, const std::string& cause = "",
-              const std::string& command = "train") {
+    Cluster& run(int jobs, const std::string& host, const std::string& user, const std::string& cause = "",
+                 const std::string& command = "train") {
         for (int job = 0; job < jobs; ++job) {
             Stay stay{1, host, std::to_string(++jobs_), user, command};
             if (!cause.empty()) stay.failures.push_back({cause, "GPU-1"});
@@ -41,30 +41,30 @@ TEST(PastJobs, FishersTestHasItsKnownValues) {
 }
 
 TEST(PastJobs, ANodeThatFailsFiveJobsOfSixIsSuspect) {
-    Site site;
-    site.run(5, "c", "ann", "illegal-address").run(1, "c", "ann").run(6, "a", "ann").run(5, "b", "ann");
-    EXPECT_THAT(site.run(1, "b", "ann", "illegal-address").suspects(), ElementsAre("c"));
+    Cluster cluster;
+    cluster.run(5, "c", "ann", "illegal-address").run(1, "c", "ann").run(6, "a", "ann").run(5, "b", "ann");
+    EXPECT_THAT(cluster.run(1, "b", "ann", "illegal-address").suspects(), ElementsAre("c"));
 }
 
 TEST(PastJobs, SoIsOneWhereSeveralUsersFailWhoRanNowhereElse) {
-    Site site;
-    for (const char* user : {"u1", "u2", "u3", "u4"}) site.run(1, "c", user, "kernel-failure");
-    EXPECT_THAT(site.run(20, "a", "ann").suspects(), ElementsAre("c"));
+    Cluster cluster;
+    for (const char* user : {"u1", "u2", "u3", "u4"}) cluster.run(1, "c", user, "kernel-failure");
+    EXPECT_THAT(cluster.run(20, "a", "ann").suspects(), ElementsAre("c"));
 }
 
 TEST(PastJobs, ABugThatFollowsItsUserIsNot) {
-    Site site;
-    site.run(20, "a", "ann").run(20, "b", "ann").run(2, "c", "ann");
-    EXPECT_THAT(site.run(9, "c", "bob", "illegal-address").suspects(), IsEmpty());
-    EXPECT_THAT(site.run(2, "a", "bob", "illegal-address").suspects(), IsEmpty());
-    EXPECT_THAT(site.run(30, "b", "bob", "", "evaluate").suspects(), IsEmpty());
+    Cluster cluster;
+    cluster.run(20, "a", "ann").run(20, "b", "ann").run(2, "c", "ann");
+    EXPECT_THAT(cluster.run(9, "c", "bob", "illegal-address").suspects(), IsEmpty());
+    EXPECT_THAT(cluster.run(2, "a", "bob", "illegal-address").suspects(), IsEmpty());
+    EXPECT_THAT(cluster.run(30, "b", "bob", "", "evaluate").suspects(), IsEmpty());
 }
 
 TEST(PastJobs, NorAreBadDataAndBadLuck) {
-    Site site;
-    site.run(20, "a", "ann").run(9, "b", "ann", "label-out-of-range").run(2, "c", "ann", "illegal-address");
-    EXPECT_THAT(site.suspects(), IsEmpty());
-    EXPECT_THAT(site.run(1, "c", "ann", "illegal-address").run(20, "c", "ann").suspects(), IsEmpty());
+    Cluster cluster;
+    cluster.run(20, "a", "ann").run(9, "b", "ann", "label-out-of-range").run(2, "c", "ann", "illegal-address");
+    EXPECT_THAT(cluster.suspects(), IsEmpty());
+    EXPECT_THAT(cluster.run(1, "c", "ann", "illegal-address").run(20, "c", "ann").suspects(), IsEmpty());
 }
 
 TEST(PastJobs, AJobCountsOnceOnEachOfItsNodes) {

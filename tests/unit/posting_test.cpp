@@ -11,13 +11,13 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr std::string_view own_prose = "The kernel never ran.";
+constexpr std::string_view one_sentence = "The kernel never ran.";
 
 std::string posted(const ListedProcess& process, const std::string& text) {
-    return for_posting({.processes = {process}, .notes = {text}}, 1, own_prose).notes[0];
+    return for_posting({.processes = {process}, .notes = {text}}, 1, one_sentence).notes[0];
 }
 
-std::string markdown_of(const Finding& finding) { return render_markdown({.findings = {finding}}, own_prose); }
+std::string markdown_of(const Finding& finding) { return render_markdown({.findings = {finding}}, one_sentence); }
 
 Report crowded_report(const std::string& text) {
     const std::vector frames(300, Frame{.function = text, .file = text, .line = 1});
@@ -121,7 +121,7 @@ TEST(Posting, WhatOnlyLooksLikeAnAddressStays) {
 
 TEST(Posting, HostsInArgumentsGo) {
     const auto command = [](const std::string& text) {
-        return for_posting({.processes = {{.command = text}}}, 1, own_prose).processes[0].command;
+        return for_posting({.processes = {{.command = text}}}, 1, one_sentence).processes[0].command;
     };
     for (const auto& [text, shown] : std::initializer_list<std::pair<const char*, const char*>>{
              {"a --db-host bigbox --server=vault.acme.io", "a --db-host host-1 --server=host-2"},
@@ -156,14 +156,14 @@ TEST(Posting, TheProcessOfAFindingComesFirst) {
     Report report{.findings = {{.origin = {.host = "n70", .pid = 70}}}};
     for (int rank = 0; rank < 100; ++rank)
         report.processes.push_back({.pid = rank, .host = "n" + std::to_string(rank), .rank = rank});
-    const Report copy = for_posting(report, 2, own_prose);
+    const Report copy = for_posting(report, 2, one_sentence);
     EXPECT_EQ(copy.processes[0].rank, 70);
     EXPECT_THAT(copy.notes, testing::ElementsAre("2 of 100 processes are shown; report.json has all"));
 }
 
 TEST(Markdown, FitsAnIssueAndKeepsEachFix) {
     for (const std::string& text : {std::string(70, '`'), std::string(30, '\x01')}) {
-        const std::string page = render_markdown(crowded_report(text), own_prose);
+        const std::string page = render_markdown(crowded_report(text), one_sentence);
         EXPECT_LE(page.size(), 65'536);
         EXPECT_THAT(page, HasSubstr("the last fix"));
         EXPECT_THAT(page, HasSubstr("10 of 12 findings are shown"));

@@ -13,7 +13,7 @@ const Frame in_string{"<module>", "<string>", 1};
 
 std::string file_of(const std::optional<Frame>& frame) { return frame ? frame->file : ""; }
 
-Site printed(const std::vector<Frame>& stack) {
+Site site_in_log(const std::vector<Frame>& stack) {
     std::string text;
     for (const Frame& frame : stack)
         text.insert(
@@ -34,7 +34,7 @@ TEST(UsersFrame, IsTheSameInARecordAndInATraceback) {
     };
     for (const auto& [stack, users] : cases) {
         EXPECT_EQ(file_of(find_user_frame({.python = stack}, "")), users.file);
-        EXPECT_EQ(file_of(printed(stack).user), users.file);
+        EXPECT_EQ(file_of(site_in_log(stack).user), users.file);
     }
 }
 
@@ -56,8 +56,8 @@ TEST(UsersFrame, IsInThePackageThatWasStartedIfAllIsInstalled) {
         std::vector<Frame> stack = inner;
         stack.insert(stack.end(), start.begin(), start.end());
         EXPECT_EQ(file_of(find_user_frame({.python = stack}, "")), own.file);
-        EXPECT_EQ(file_of(printed(stack).user), own.file);
-        EXPECT_EQ(file_of(printed(stack).library), model.file);
+        EXPECT_EQ(file_of(site_in_log(stack).user), own.file);
+        EXPECT_EQ(file_of(site_in_log(stack).library), model.file);
     }
 }
 

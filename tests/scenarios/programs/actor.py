@@ -70,8 +70,10 @@ def leave_daemon(seed):
 
 def look():
     with open("/proc/self/status") as status:
-        inherited = [line for line in status if line.startswith(("SigIgn", "SigBlk", "SigCgt", "Umask", "NoNewPrivs"))]
-    return inherited, sorted(os.listdir("/proc/self/fd"))
+        fields = dict(line.split(":", 1) for line in status)
+    caught = int(fields["SigCgt"], 16) & ~(1 << signal.SIGSEGV - 1)  # the one that cudiag may handle
+    inherited = [fields[name] for name in ("SigIgn", "SigBlk", "Umask", "NoNewPrivs")]
+    return caught, inherited, sorted(os.listdir("/proc/self/fd"))
 
 
 def look_at(descriptor):

@@ -129,7 +129,7 @@ void null_of_its_own() {
 
 void keep_handlers() {
     survive();
-    for (const int signal : {SIGABRT, SIGSEGV, SIGBUS}) EXPECT(std::signal(signal, SIG_DFL) == SIG_DFL);
+    for (const int signal : {SIGABRT, SIGFPE, SIGBUS}) EXPECT(std::signal(signal, SIG_DFL) == SIG_DFL);
 }
 
 // Until its input ends.

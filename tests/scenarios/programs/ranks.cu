@@ -111,8 +111,8 @@ int main(int count, char** arguments) {
         }
         talk_to_some(now, story == "receive" && step == 3, rank, all, pair);
         CHECK(ncclGroupStart());
-        CHECK(
-            ncclAllReduce(values, values, now == "size" ? 8 : 16, now == "type" ? 7 : 0, 0, all, stream));  // <- reduce
+        const int length = now == "size" ? 8 : 16, type = now == "type" ? 7 : 0;
+        CHECK(ncclAllReduce(values, values, length, type, 0, all, stream));  // <- reduce
         CHECK(ncclGroupEnd());
         if (story == "hang-in-stream-wait") CHECK(cudaStreamSynchronize(stream));
         wait_for(all);

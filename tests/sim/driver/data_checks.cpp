@@ -56,12 +56,12 @@ Fault check_values(const Tensor& tensor, const Check& check, IsGood is_good) {
     return fault;
 }
 
-struct Range {
+struct ValidRange {
     std::int64_t lowest, limit;
     std::optional<std::int64_t> ignored;
 };
 
-Fault check_indices(const Tensor& tensor, std::int64_t width, const Range& range, const Check& check) {
+Fault check_indices(const Tensor& tensor, std::int64_t width, const ValidRange& range, const Check& check) {
     const auto is_good = [&](std::int64_t index) {
         return index == range.ignored || (index >= range.lowest && index < range.limit);
     };
@@ -70,7 +70,8 @@ Fault check_indices(const Tensor& tensor, std::int64_t width, const Range& range
                       : check_values<std::int64_t>(tensor, check, is_good);
 }
 
-Fault check_dense(CUdeviceptr address, std::int64_t count, std::int64_t width, const Range& range, const Check& check) {
+Fault check_dense(CUdeviceptr address, std::int64_t count, std::int64_t width, const ValidRange& range,
+                  const Check& check) {
     return check_indices({address, {{count, width}}}, width, range, check);
 }
 

@@ -65,18 +65,19 @@ void initialise(Machine& state) {
 }  // namespace
 
 Machine& machine() {
-    // NOLINTNEXTLINE(misc-static-initialization-cycle): the handlers run only at a later fork
-    static Machine& state = *[] {
-        auto* made = new Machine;
+    // ThreadSanitizer sees this kind of guard in a library that was built without it, and not that of a local static.
+    static std::once_flag once;
+    static Machine* state = nullptr;
+    std::call_once(once, [] {
+        state = new Machine;
         pthread_atfork([] { machine().lock.lock(); }, [] { machine().lock.unlock(); },
                        [] {
                            // A child cannot use what its parent has initialised.
                            if (machine().initialised_by != 0) machine().start_status = CUDA_ERROR_NOT_INITIALIZED;
                            machine().lock.unlock();
                        });
-        return made;
-    }();
-    return state;
+    });
+    return *state;
 }
 
 void not_modelled(const char* what) {
