@@ -9,6 +9,7 @@
 
 #include "names/symbols.hpp"
 #include "support/system/files.hpp"
+#include "support/text/text.hpp"
 
 namespace cudiag {
 namespace {
@@ -65,9 +66,12 @@ bool collect_functions(Dwarf_Die* parent, Dwarf_Addr address, std::vector<Dwarf_
 class Symbolizer::Binary {
 public:
     explicit Binary(std::string path) : path_(std::move(path)) {
-        static const Dwfl_Callbacks callbacks{dwfl_build_id_find_elf, dwfl_standard_find_debuginfo,
-                                              dwfl_offline_section_address, nullptr};
-        session_.reset(dwfl_begin(&callbacks));
+        static const Dwfl_Callbacks usual{dwfl_build_id_find_elf, dwfl_standard_find_debuginfo,
+                                          dwfl_offline_section_address, nullptr};
+        // glibc is on every stack and tells nothing, and its separate debug file takes longer to unpack than all else.
+        static const Dwfl_Callbacks own_symbols_only{dwfl_build_id_find_elf, [](auto...) { return -1; },
+                                                     dwfl_offline_section_address, nullptr};
+        session_.reset(dwfl_begin(file_name(path_) == "libc.so.6" ? &own_symbols_only : &usual));
         if (session_ == nullptr || !is_file(path_)) return;
         module_ = dwfl_report_elf(session_.get(), path_.c_str(), path_.c_str(), -1, 0, true);
         dwfl_report_end(session_.get(), nullptr, nullptr);

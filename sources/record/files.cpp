@@ -4,10 +4,33 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include <cstring>
+
 #include "sources/record/dumps.hpp"
 #include "support/system/self.hpp"
 
 namespace cudiag {
+namespace {
+
+// Most of a record is zero, and pages that are never written cost nothing.
+ReadBytes reader_of(int descriptor) {
+    return [descriptor](std::span<char> into, std::size_t offset) {
+        static constexpr std::array<char, 32 << 10> zeros{};
+        std::array<char, zeros.size()> block;
+        std::size_t done = 0;
+        while (done < into.size()) {
+            const ssize_t size = pread(descriptor, block.data(), std::min(block.size(), into.size() - done),
+                                       static_cast<off_t>(offset + done));
+            if (size <= 0) break;
+            const std::span got(block.data(), static_cast<std::size_t>(size));
+            if (std::memcmp(got.data(), zeros.data(), got.size()) != 0) std::ranges::copy(got, &into[done]);
+            done += got.size();
+        }
+        return done;
+    };
+}
+
+}  // namespace
 
 bool is_locked(const fs::path& path) {
     const Descriptor file = open_to_read(path);
@@ -42,14 +65,10 @@ std::uint64_t launches_in(std::span<const record::Stream> streams) {
 
 std::optional<Pulse> read_pulse(const fs::path& record_file) {
     const Descriptor file = open_to_read(record_file);
-    const auto read = [&](std::span<char> into, std::size_t offset) {
-        const ssize_t size = pread(file.get(), into.data(), into.size(), static_cast<off_t>(offset));
-        return static_cast<std::size_t>(std::max<ssize_t>(size, 0));
-    };
     LoadedRecord loaded;
     try {
-        loaded = load_record(
-            read, std::array{record::Part::streams, record::Part::job, record::Part::waits, record::Part::notes});
+        loaded = load_record(reader_of(file.get()), std::array{record::Part::streams, record::Part::job,
+                                                               record::Part::waits, record::Part::notes});
     } catch (const UserError&) {
         return std::nullopt;  // its process is only beginning it
     }
@@ -80,7 +99,9 @@ std::optional<Pulse> read_pulse(const fs::path& record_file) {
 
 RecordView read_record(int descriptor) {
     constexpr std::size_t largest = 64 << 20;  // a later release's may have more sections
-    return RecordView(read_from(descriptor, largest));
+    struct stat info {};
+    const bool is_regular = fstat(descriptor, &info) == 0 && S_ISREG(info.st_mode);
+    return is_regular ? RecordView(reader_of(descriptor)) : RecordView(read_from(descriptor, largest));
 }
 
 RecordView read_record(const fs::path& record_file) {

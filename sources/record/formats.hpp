@@ -10,7 +10,7 @@
 
 namespace cudiag {
 
-// Fills `into` from the stored bytes at `offset`, and returns how many there were.
+// Fills `into`, which is all zero, from the stored bytes at `offset`, and returns how many there were.
 using ReadBytes = std::function<std::size_t(std::span<char> into, std::size_t offset)>;
 
 struct LoadedRecord {

@@ -7,10 +7,12 @@
 
 namespace cudiag {
 
-RecordView::RecordView(std::string_view bytes) {
-    loaded_ = load_record([&](std::span<char> into, std::size_t offset) {
-        return bytes.substr(std::min(offset, bytes.size())).copy(into.data(), into.size());
-    });
+RecordView::RecordView(std::string_view bytes)
+    : RecordView(ReadBytes([&](std::span<char> into, std::size_t offset) {
+          return bytes.substr(std::min(offset, bytes.size())).copy(into.data(), into.size());
+      })) {}
+
+RecordView::RecordView(const ReadBytes& read) : loaded_(load_record(read)) {
     record::Header& head = loaded_.data->header;
     if (head.mode > Mode::off || head.ending > record::Ending::signalled || head.stream_count > data().streams.size()) {
         is_damaged_ = true;

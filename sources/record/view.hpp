@@ -16,6 +16,7 @@ class RecordView {
 public:
     // Throws UserError unless the bytes begin with a whole header of a known format.
     explicit RecordView(std::string_view bytes);
+    explicit RecordView(const ReadBytes& read);
 
     const record::Record& data() const { return *loaded_.data; }
     const record::Header& header() const { return data().header; }

@@ -120,8 +120,8 @@ def test_the_records_pointers_still_count(machine, start):
 def test_without_a_line_table_it_gives_the_offset_and_the_flag(machine):
     result = run(machine, built=program("-O2"))
     code = result.only_finding("illegal-address")["origin"]["device_code"]
-    assert (code["function"], "file" in code, code["offset"] > 0) == ("gather", False, True)
-    assert (f"gather+{code['offset']:#x}" in result.stderr, "-lineinfo" in result.stderr) == (True, True)
+    assert (code["function"], "file" in code, code["function_offset"] > 0) == ("gather", False, True)
+    assert (f"gather+{code['function_offset']:#x}" in result.stderr, "-lineinfo" in result.stderr) == (True, True)
 
 
 def test_a_warp_that_has_ended_leaves_its_line(machine):

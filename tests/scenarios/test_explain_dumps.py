@@ -78,7 +78,7 @@ def test_other_exceptions(dump, number, cause, words):
 def test_an_instruction_that_is_not_the_faulting_one_is_said_to_be_so(dump):
     precise = finding_in(dump)
     later = finding_in(edited(dump, lambda core: core.set_in_each(WARPS, 24, "<I", 0)))
-    assert later["origin"]["device_code"]["offset"] == precise["origin"]["device_code"]["offset"] + 16
+    assert later["origin"]["device_code"]["function_offset"] == precise["origin"]["device_code"]["function_offset"] + 16
     assert ["where the thread stopped" in str(one["evidence"]) for one in (precise, later)] == [False, True]
 
 

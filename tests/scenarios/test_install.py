@@ -11,7 +11,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from harness import BUILD, CACHE, ROOT, TOOLKIT, TORCH_PYTHON, assert_origin, build, need, nvcc
+from harness import BUILD, CACHE, CUDIAG, ROOT, TOOLKIT, TORCH_PYTHON, assert_origin, build, need, nvcc
 
 TOOLCHAIN = CACHE / "release-toolchain"
 TRIPLE = f"{platform.machine()}-conda-linux-gnu"
@@ -81,6 +81,21 @@ def test_the_wheel(machine, tmp_path, version):
         "import cudiag; print(cudiag.__version__, cudiag.explain('CUDA error: invalid device ordinal')[0]['cause'])"
     )
     assert call(python, "-c", script).split() == [release("*.whl").name.split("-")[1], "bad-device-ordinal"]
+
+
+@pytest.mark.large
+def test_the_wheel_says_all_that_the_checkout_does_of_a_transformers_job(machine, tmp_path):
+    pip_install(new_environment(tmp_path / "env"), "--no-index", release("*.whl"))
+
+    def diagnosis(cudiag):
+        result = machine.run(cudiag, "run", TORCH_PYTHON, ROOT / "examples/finetune.py", start="plain")
+        finding = result.only_finding("label-out-of-range")
+        shutil.rmtree(machine.folder / "cudiag-reports")
+        return finding | {"origin": finding["origin"] | {"pid": None}}
+
+    installed = diagnosis(tmp_path / "env/bin/cudiag")
+    assert (installed["origin"]["sample"], "modeling_bert" in installed["origin"]["library"]["file"]) == (77, True)
+    assert installed == diagnosis(CUDIAG)
 
 
 @pytest.mark.large
