@@ -2,7 +2,7 @@
 # Where the project's tools live, and how they are installed. The other scripts source this.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-cache=${CUDIAG_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/cudiag}
+cache=${CUDIAG_CACHE:-${XDG_CACHE_HOME:-${HOME:-~}/.cache}/cudiag}
 export root cache
 
 note() { printf '%s: %s\n' "$(basename "$0")" "$*" >&2; }

@@ -22,7 +22,7 @@ cudiag sends nothing anywhere.
 
 constexpr const char* reference = R"(.SH ENVIRONMENT
 .TP
-.BR CUDIAG_MODE ", " CUDIAG_DIR ", " CUDIAG_CUPTI ", " CUDIAG_KEEP
+.BR CUDIAG_MODE ", " CUDIAG_DIR ", " CUDIAG_CUPTI ", " CUDIAG_DUMP ", " CUDIAG_KEEP ", " CUDIAG_STALL
 The same as the options of
 .BR "cudiag run" ;
 a bare preload reads them too.
@@ -33,6 +33,11 @@ A minus before one says that it does not.
 .TP
 .B CUDIAG_SITE
 A file of the site's own advice, which is added to reports.
+.TP
+.B CUDIAG_SPOOL
+A site's folder for everyone's reports, which
+.B cudiag history
+reads.
 .TP
 .B NO_COLOR
 Turns off colour, which is only ever used on a terminal.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -272,20 +273,20 @@ struct Record {
     std::array<char, 6 << 20> arena;
 };
 
-// Python takes seconds to shut down once PyTorch is loaded.
-constexpr bool is_on_its_way_out(const Record& record) {
-    return record.notes[static_cast<std::size_t>(Topic::exit)].size != 0;
-}
-
 // A fault is best shown at the end, below the program's own error. This is when to stop waiting for that.
-constexpr std::int64_t fault_due_ms(const Record& record) {
+inline std::int64_t fault_due_ms(Record& record) {
     constexpr std::int64_t moment_ms = 1000;
-    constexpr std::int64_t shutdown_ms = 10'000;  // in which a launcher stops the other ranks
-    const Header& header = record.header;
-    if (header.has_fault == 0) return INT64_MAX;
-    const bool is_ending = header.ending == Ending::unknown ? is_on_its_way_out(record) : record.job.is_member != 0;
-    const std::int64_t patience_ms = header.companion_is_at_work != 0 ? moment_ms + moment_ms / 2 : moment_ms;
-    return std::min(header.fault_ms, INT64_MAX - shutdown_ms) + (is_ending ? shutdown_ms : patience_ms);
+    constexpr std::int64_t shutdown_ms = 10'000;  // for Python with PyTorch, or for a launcher to stop the other ranks
+    const auto now = [](auto& member) { return std::atomic_ref(member).load(); };  // the process may be writing it
+    const auto after = [](std::int64_t time, std::int64_t wait) { return std::min(time, INT64_MAX - wait) + wait; };
+    Header& header = record.header;
+    if (now(header.has_fault) == 0) return INT64_MAX;
+    if (now(header.ending) != Ending::unknown) {
+        const bool is_rank = now(record.job.is_member) != 0;
+        return std::max(after(header.fault_ms, is_rank ? shutdown_ms : 0), after(now(record.job.ended_ms), moment_ms));
+    }
+    if (now(record.notes[static_cast<std::size_t>(Topic::exit)].size) != 0) return after(header.fault_ms, shutdown_ms);
+    return after(header.fault_ms, now(header.companion_is_at_work) != 0 ? moment_ms + moment_ms / 2 : moment_ms);
 }
 
 static_assert(std::is_trivial_v<Record> && std::is_standard_layout_v<Record>);

@@ -22,7 +22,12 @@ Names vocabulary(std::string_view own_prose) {
         "torch train trainer ubuntu user users usr var venv view void work worker workspace";
     Names words;
     for (std::string& word : split(common, ' ')) words.insert(std::move(word));
-    Pattern("[a-z]{3,}").for_each(own_prose, [&](const Pattern::Groups& match) { words.emplace(match[0]); });
+    const auto is_letter = [](char one) { return one >= 'a' && one <= 'z'; };
+    for (const auto* at = own_prose.begin(); at != own_prose.end();) {
+        const auto* end = std::find_if_not(at, own_prose.end(), is_letter);
+        if (end - at >= 3) words.emplace(at, end);
+        at = std::find_if(end, own_prose.end(), is_letter);
+    }
     return words;
 }
 

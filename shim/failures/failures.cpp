@@ -40,8 +40,6 @@ struct LatestOnThread {
 };
 thread_local LatestOnThread latest;
 
-SpinLock lock;
-
 bool is_still_in_progress(const FailedCall& call) {
     return (uses_cuda_codes(call.library) && call.status == status::not_ready) ||
            (call.library == Library::nccl && call.status == nccl_in_progress);
@@ -145,7 +143,7 @@ void publish(Failure& entry, Failure failure, Word position) {
 // True if a success of the same function would tell more.
 bool store_failure(Failure failure) {
     record::Record& record = the_record();
-    const std::lock_guard guard(lock);
+    const std::lock_guard guard(failures_lock);
     const Word position = increment(record.header.failure_count);
     Failure& entry = entry_for(failure);
     failure.first = entry.first != 0 ? entry.first : position;
@@ -203,7 +201,7 @@ Word failures_on_this_thread() { return latest.count; }
 bool record_enclosing_call(const FailedCall& call, Word failures_at_entry) {
     const Word inner = latest.count != failures_at_entry ? latest.first : 0;
     if (inner != 0) {
-        const std::lock_guard guard(lock);
+        const std::lock_guard guard(failures_lock);
         for (Failure& entry : the_record().failures) {
             if (entry.first == inner) entry.nested = 1;
         }

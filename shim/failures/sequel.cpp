@@ -1,6 +1,7 @@
 #include "failures/sequel.hpp"
 
 #include <algorithm>
+#include <mutex>
 
 #include "base/text.hpp"
 #include "driver/error_text.hpp"
@@ -33,6 +34,7 @@ Failure* holder_of_last_error() {
 }
 
 void note_that_thread_went_on() {
+    const std::lock_guard guard(failures_lock);
     for (Failure& entry : the_record().failures) {
         if (entry.last == 0 || entry.thread != thread_id()) continue;
         entry.sequel.thread_went_on = 1;
@@ -82,14 +84,18 @@ bool awaits_success(const Failure& entry) {
 
 bool note_success(const char* function, std::span<const Word> arguments) {
     if (existing_record() == nullptr || has_fault()) return false;
+    const Ref name = failure_arena().text(function);
+    const auto is_waiting = [&](const Failure& entry) { return entry.function == name && awaits_success(entry); };
+    std::unique_lock guard(failures_lock);
     // A check that passes shows that the program did not stop at the one before.
     if (Failure* checked = is_check(function) ? holder_of_last_error() : nullptr) checked->sequel.was_returned_late = 0;
-    const Ref name = failure_arena().text(function);
-    record::Site site{};
+    if (std::ranges::none_of(the_record().failures, is_waiting)) return false;
+    guard.unlock();  // unwinding may wait for the loader's lock
+    const record::Site site = current_site(history_arena());
+    guard.lock();
     bool is_awaited = false;
     for (Failure& entry : the_record().failures) {
-        if (entry.function != name || !awaits_success(entry)) continue;
-        if (site.native == 0) site = current_site(history_arena());
+        if (!is_waiting(entry)) continue;
         record::Sequel& sequel = entry.sequel;
         if (++successes_after(entry) == 1) sequel.next_success = site;
         if (has_same_subject(entry, arguments)) sequel.subject_succeeded = 1;

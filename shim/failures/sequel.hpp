@@ -8,7 +8,10 @@
 
 namespace cudiag::shim {
 
-// On the thread of the call, once its entry is stored.
+// Guards the record's table of failures.
+inline constinit SpinLock failures_lock;
+
+// On the thread of the call, once its entry is stored. This and the next need the lock held.
 void begin_sequel(const record::Failure& entry);
 
 // Whether a later success of its function would tell something.

@@ -93,8 +93,8 @@ void finish_record(record::Ending ending, int code) {
     call_off_report_of_fault();
     record::Header& header = record->header;
     header.ending_code = code;
-    header.ending = ending;
-    record->job.ended_ms = monotonic_milliseconds();
+    store(record->job.ended_ms, monotonic_milliseconds());
+    store(header.ending, ending);
 
     const bool has_failures = load(header.failure_count) != 0 || header.crash.address != 0;
     const bool all_were_handled = load(header.failures_before_last_work) == load(header.failure_count);

@@ -57,7 +57,7 @@ bool is_harmless(const Passage& passage) {
     static const std::array patterns{
         // Source code that a traceback quotes.
         LogPattern(R"((?:raise|throw) [\w.:]+\(\s*[frb]?(?:"[^"]*"?|'[^'\n]*'))"),
-        LogPattern(R"((?:["(]\n[^\n"]*\d(?:[ ]|│)+|\d[ ]{5,})f?"[^"\n]*)"),
+        LogPattern(R"(["(]\n[^\n"]*\d(?:[ ]|│)+f?"[^"\n]*|\d(?:[ ]|│)+f?"[^"\n]*[ ]"$)"),
         LogPattern(R"(\d(?:[ ]|│)+(?:#[ ][^\n]{0,120}|(?:\w+ \+?= |print\(|warnings\.warn\()\(?f?"[^"\n]*))"),
         LogPattern(R"((?:"[^"\n]*"|'[^'\n]*') (?:not )?in (?:str\(|\w+\.args|e\b|err|msg|message))"),
         LogPattern(R"((?:[=!]= ?|\bcase |enums\.|CUresult\.|cudaError_t\.)(?:cudaError|CUDA_ERROR_)"

@@ -92,12 +92,12 @@ void read_as_file(const std::string& bytes) {
 }
 
 bool is_diagnosed(std::string_view text, std::size_t piece) {
-    const std::string json = show_in_every_format(read_text(text, message_rules()));
+    const Evidence whole = read_text(text, message_rules());
     OutputReader reader(message_rules());
     for (std::size_t at = 0; at < text.size(); at += piece) reader.add(text.substr(at, piece));
-    if (json != show_in_every_format(evidence_from(reader.finish())))
+    if (to_json(diagnose(whole)) != to_json(diagnose(evidence_from(reader.finish()))))
         throw std::logic_error("the pieces changed the answer");
-    return !report_from_json(json).findings.empty();
+    return !report_from_json(show_in_every_format(whole)).findings.empty();
 }
 
 }  // namespace

@@ -1,4 +1,10 @@
+import signal
+
 import pytest
+
+# A shell starts a background job with these ignored, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 pytest.register_assert_rewrite("harness")
 

@@ -82,6 +82,10 @@ def assert_origin(finding, source, mark, exact=True):
     assert (Path(origin["file"]).name, origin["line"], origin["exact"]) == (source, line_of(source, mark), exact)
 
 
+def fuzz_rounds(usual):
+    return usual * int(os.environ.get("CUDIAG_FUZZ_TIMES", "1"))
+
+
 def wait_until(condition):
     deadline = time.monotonic() + 60
     while not condition():
@@ -117,6 +121,7 @@ class Machine:
         ours = "CUDA_|CUDIAG_|LD_|RANK$|SLURM_|PBS_|OMPI_|PMI|WORLD_SIZE|LOCAL_RANK"
         inherited = {name: value for name, value in os.environ.items() if not re.match(ours, name)}
         self.environment = {**inherited, "TMPDIR": str(self.temporary), "CUDIAG_CACHE": str(CACHE)}
+        self.environment["TORCH_NCCL_WAIT_TIMEOUT_DUMP_MILSEC"] = "250"  # or a timeout takes a minute more
 
     def prepare(self, command, start="run", mode=None, sim="", env=(), flags=()):
         """`start` is "run", "preload" or "plain"; `sim` holds with-sim's options, or is None for no simulator."""

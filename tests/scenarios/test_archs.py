@@ -8,7 +8,7 @@ import subprocess
 from collections import Counter
 
 import pytest
-from harness import BUILD, CACHE, CUDIAG, NVIDIA, SHIM, TOOLKIT, build, need, real_library
+from harness import BUILD, CACHE, CUDIAG, NVIDIA, SHIM, TOOLKIT, build, fuzz_rounds, need, real_library
 
 CUOBJDUMP = CACHE / "cuobjdump/bin/cuobjdump"
 TARGETS = [
@@ -167,7 +167,7 @@ def test_a_long_scan_shows_progress_on_a_terminal(machine, tmp_path):
 
 @pytest.mark.large
 def test_fuzzed_binaries(machine):
-    rounds = 3000
+    rounds = fuzz_rounds(3000)
     files = [
         compiled("-shared", "-Xcompiler=-fPIC", "-cudart=shared"),
         *samples()[1:],

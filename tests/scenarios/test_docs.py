@@ -26,8 +26,7 @@ VARYING = [
     r"\d{8}-\d{6}-\d+",
     r"0x[0-9a-f]{8,}",
     r"[\d.]+ (?:ms|s)\b",
-    r"\d{4}-\d\d-\d\d \d\d:\d\d[:\d]*",
-    r"cudiag-\S+\.nvcudmp",
+    r"(?<=process )\d+",
 ]
 
 

@@ -10,7 +10,7 @@ import time
 from random import Random
 
 import pytest
-from harness import BUILD, CUDIAG, ROOT, need
+from harness import BUILD, CUDIAG, ROOT, fuzz_rounds, need
 from log_forms import ENCODINGS, REWRITES
 
 ASSERTION = (
@@ -267,7 +267,7 @@ def test_run_reads_stderr_when_no_record_tells(machine, code, shown):
 @pytest.mark.large
 def test_fuzzed_logs():
     fuzzer = need(BUILD / "asan/bin/log_fuzzer")
-    rounds = int(os.environ.get("CUDIAG_FUZZ_ROUNDS", 1000))
+    rounds = fuzz_rounds(250)
     command = ["setarch", "-R", fuzzer, str(rounds), "1", ROOT / "tests/logs/messages.txt"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr

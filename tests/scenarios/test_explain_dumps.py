@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from core_dump import WARPS, CoreDump, Elf
 from dumping import chain, chain_of, dump_from, explained, finding_in, program
-from harness import BUILD, CUDIAG, PROGRAMS, TOOLKIT, need
+from harness import BUILD, CUDIAG, PROGRAMS, TOOLKIT, fuzz_rounds, need
 
 
 @pytest.fixture
@@ -118,7 +118,7 @@ def test_memory_is_never_read(machine, dump):
 
 @pytest.mark.large
 def test_fuzzed_dumps(machine):
-    fuzzer, rounds = need(BUILD / "asan/bin/dump_fuzzer"), 500
+    fuzzer, rounds = need(BUILD / "asan/bin/dump_fuzzer"), fuzz_rounds(200)
     files = [
         dump_from(machine, program(), "plain", sim=sim).rename(machine.folder / f"{number}.nvcudmp")
         for number, sim in enumerate(

@@ -1,10 +1,7 @@
 """A label out of range, hidden behind a cuBLAS status."""
 
-import re
-import shutil
-
 import pytest
-from harness import CACHE, PROGRAMS, ROOT, TORCH_PYTHON, assert_origin, line_of, need
+from harness import CACHE, PROGRAMS, TORCH_PYTHON, assert_origin, line_of, need
 
 pytestmark = pytest.mark.large
 CLASSIFIER = (TORCH_PYTHON, PROGRAMS / "classifier.py")
@@ -65,10 +62,3 @@ def test_a_cuda_12_build_of_pytorch(machine, start):
     finding = machine.run(python, PROGRAMS / "classifier.py", 2, start=start).only_finding("label-out-of-range")
     assert_origin(finding, "classifier.py", "loss")
     assert (finding["facts"]["value"], finding["facts"]["limit"]) == (199, 2)
-
-
-def test_the_readme_shows_real_output(machine):
-    without, with_cudiag = re.findall(r"```text\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    shutil.copytree(ROOT / "examples", machine.folder / "examples")
-    assert machine.run(TORCH_PYTHON, "examples/train.py", start="plain").stderr.endswith(without)
-    assert with_cudiag in machine.run(TORCH_PYTHON, "examples/train.py").stderr

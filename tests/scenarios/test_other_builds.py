@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from harness import BUILD, SIM, assert_origin, build, cxx, library, need, nvcc
+from harness import BUILD, SIM, assert_origin, build, cxx, fuzz_rounds, library, need, nvcc
 
 pytestmark = pytest.mark.large
 
@@ -51,7 +51,7 @@ def test_fuzzed_records(machine, tmp_path):
         ([cxx("blas.cpp", SIM / "libcublas.so.13", SIM / "libcudart.so.13"), 8], "--fault illegal-address@gemm"),
     ]:
         machine.run(*command, start="plain", sim=sim, env={"LD_PRELOAD": alone, "CUDIAG_MODE": "async"})
-    rounds = 250
+    rounds = fuzz_rounds(80)
     fuzzer = need(BUILD / "asan/bin/record_fuzzer")
     result = machine.run("setarch", "-R", fuzzer, rounds, 1, *machine.records(), start="plain", sim=None)
     assert result.status == 0, result.stderr

@@ -10,6 +10,7 @@ import stat
 import subprocess
 import sys
 from html.parser import HTMLParser
+from pathlib import Path
 
 import pytest
 from harness import CUDIAG, PROGRAMS, ROOT, SIM, TORCH_PYTHON, nvcc
@@ -200,19 +201,36 @@ def test_text_stays_text_in_githubs_markdown(machine):
     assert "@ann" not in re.sub("<code.*?</code>", "", html, flags=re.DOTALL)
 
 
-@pytest.mark.large
-def test_the_page_stands_alone_and_runs_nothing_in_chromium(machine):
-    file = machine.folder / "page.html"
-    file.write_text(rendered(machine, "html", hostile_report(machine.folder)))
+def in_chromium(machine, file):
+    """The document once it has loaded."""
     offline = ["--disable-background-networking", "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND"]
     as_root = ["--no-sandbox"] if os.geteuid() == 0 else []
     browser = [tool("chromium"), "--headless", "--disable-gpu", f"--user-data-dir={machine.temporary}", *as_root]
     no_bus = {"DBUS_SYSTEM_BUS_ADDRESS": "disabled:", "DBUS_SESSION_BUS_ADDRESS": "disabled:"}
-    done = machine.run(
-        *browser, *offline, "--dump-dom", file.as_uri(), start="plain", sim=None, env={**no_bus, "TMPDIR": "/tmp"}
-    )
-    page = Page(done.stdout)
-    assert {"table", "pre", "details"} <= page.tags, done.stderr
+    command = [*browser, *offline, "--allow-file-access-from-files", "--dump-dom", file.as_uri()]
+    done = machine.run(*command, start="plain", sim=None, env={**no_bus, "TMPDIR": "/tmp"})
+    if "No usable sandbox" in done.stderr:
+        pytest.skip("chromium cannot make its sandbox as this user")
+    assert done.stdout, done.stderr
+    return done.stdout
+
+
+@pytest.mark.large
+def test_the_page_fits_a_narrow_window_and_marks_the_culprit_in_chromium(machine):
+    machine.run(nvcc("pipeline.cu"), 1, sim=GATHER).only_finding("illegal-address")
+    (machine.folder / "page.html").write_text(rendered(machine, "html"))
+    file = shutil.copy(PROGRAMS / "measure_page.html", machine.folder)
+    seen = json.loads(re.search("<output>(.*)</output>", in_chromium(machine, Path(file)))[1])
+    assert (seen["overflow"], seen["culprit_stands_out"], seen["stack_unfolds"]) == (0, True, True)
+    assert "gather_rows" in seen["culprit"]
+
+
+@pytest.mark.large
+def test_the_page_stands_alone_and_runs_nothing_in_chromium(machine):
+    file = machine.folder / "page.html"
+    file.write_text(rendered(machine, "html", hostile_report(machine.folder)))
+    page = Page(in_chromium(machine, file))
+    assert {"table", "pre", "details"} <= page.tags
     assert page.tags.isdisjoint({"script", "img", "link", "iframe", "a"})
     assert page.attributes.isdisjoint({"src", "href"})
     assert "<script>document.title='ran'</script>" in page.text

@@ -7,6 +7,7 @@ import os
 import sys
 
 import torch
+from forked_cases import is_child
 from torch.nn import functional
 
 HEALTHY = "--healthy" in sys.argv
@@ -77,7 +78,7 @@ CASES = {
 }
 
 for case in (word for word in sys.argv[1:] if word in CASES):
-    if os.fork() == 0:
+    if is_child():
         os.environ["RANK"] = str(list(sys.argv[1:]).index(case))
         CASES[case]()
         torch.cuda.synchronize()

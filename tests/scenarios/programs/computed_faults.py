@@ -4,6 +4,7 @@ import os
 import sys
 
 import torch
+from forked_cases import is_child
 from torch.nn import functional
 
 
@@ -31,7 +32,7 @@ CASES = {
 }
 
 for name, case in CASES.items():
-    if os.fork() == 0:
+    if is_child():
         case()
         print(name, "enqueued with a peak of", torch.cuda.max_memory_allocated(), flush=True)
         torch.cuda.synchronize()

@@ -2,9 +2,11 @@
 
 import os
 import sys
+from importlib import import_module
 
 import torch
 import torch.nn.functional as F
+from forked_cases import is_child
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
@@ -126,12 +128,12 @@ CASES = {
     "compiled index": (lambda: torch.compile(pick, dynamic=True)(leaf().detach(), ids(1, -4, 7)), ""),
 }
 
-if any(case.startswith("compiled") for case in sys.argv):
-    os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"  # or the import would start CUDA, which no child could then use
-    import torch._inductor.compile_fx
+# Each child would import these again. Without the variable they would start CUDA, which no child could then use.
+os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
+import_module("torch._inductor.compile_fx" if any("compiled" in case for case in sys.argv) else "torch._dynamo")
 
 for rank, case in enumerate(sys.argv[1:]):
-    if os.fork() == 0:
+    if is_child():
         run, kernel = CASES[case]
         os.environ.update(RANK=str(rank), CUDA_SIM_FAULTS=f"illegal-address@{kernel}" if kernel else "")
         run()

@@ -5,6 +5,7 @@ import sys
 import tempfile
 
 import torch
+from forked_cases import is_child
 from transformers import (
     BertConfig,
     BertForSequenceClassification,
@@ -54,7 +55,7 @@ CASES = {
 }
 
 for case in sys.argv[1:]:
-    if os.fork() == 0:
+    if is_child():
         CASES[case]()
         torch.cuda.synchronize()
         sys.exit()
