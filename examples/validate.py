@@ -9,7 +9,7 @@ def validate(model: nn.Module, batches: int) -> float:
     for _ in range(batches):
         images = torch.rand(8192, 1024, device="cuda")
         losses.append(nn.functional.mse_loss(model(images), images))
-    return torch.stack(losses).mean().item()
+    return float(torch.stack(losses).mean())
 
 
 autoencoder = nn.Sequential(nn.Linear(1024, 4096), nn.ReLU(), nn.Linear(4096, 1024)).cuda()

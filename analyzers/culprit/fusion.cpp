@@ -67,7 +67,8 @@ void place_in_compiled_code(Finding& finding) {
     const FusedOperation& chosen = likeliest.front();
     const bool is_backward = !site.autograd_node.empty();
     const std::string call = place_of(site);
-    (chosen.is_users ? (is_backward ? site.forward : site.user) : site.library) = chosen.place;
+    std::optional<Frame>& users_line = is_backward ? site.forward : site.user;
+    (chosen.is_users ? users_line : site.library) = chosen.place;
     if (site.fused.size() == 1) site.operation = chosen.name;
     if (chosen.is_users) site.library.reset();
     if (chosen.is_users && !is_backward) {

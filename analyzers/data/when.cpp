@@ -103,7 +103,8 @@ void say_when(Draft& draft, const Companion& companion, const Launch& launch, co
         if (origin.sample) draft.set("sample", *origin.sample);
         const bool is_of_subset = origin.sample && source->base_sample;
         if (is_of_subset) draft.fact("base_sample", *source->base_sample);
-        parts.push_back(draft.sentence(is_of_subset ? "when.subset" : origin.sample ? "when.sample" : "when.batch"));
+        const char* of_sample = is_of_subset ? "when.subset" : "when.sample";
+        parts.push_back(draft.sentence(origin.sample ? of_sample : "when.batch"));
     }
     if (passed != 0) {
         const auto times = static_cast<std::int64_t>(passed);

@@ -58,6 +58,21 @@ bool needs_reboot(const Symptoms& symptoms) {
                                [](const Xid& xid) { return xid.is_of_switch || contains(xid.line, "Reboot"); });
 }
 
+void add_remedy(Draft& draft, const Evidence& evidence, const Symptoms& symptoms, const Gpu* gpu) {
+    const std::string name = gpu != nullptr ? gpu->uuid : "";
+    std::string key = draft.finding().facts.contains("bus") ? "fix_bus" : "fix";
+    if (!name.empty()) key = symptoms.need_reset() ? "fix_reset_gpu" : "fix_gpu";
+    if (needs_reboot(symptoms)) key = "fix_reboot";
+    if (symptoms.ailing != nullptr && symptoms.ailing->has_failed_remapping) key = "fix_replace";
+    if (symptoms.prove_failure() && !symptoms.need_reset()) {
+        key = "fix_restart";
+        draft.fact("needs_reset", false);
+    }
+    draft.set("uuid", name).set("host", evidence.process.host.empty() ? "this machine" : evidence.process.host);
+    std::vector<std::string>& fixes = draft.finding().fixes;
+    fixes.insert(fixes.begin(), draft.sentence(key));
+}
+
 Finding describe_symptoms(Draft& draft, const Evidence& evidence, const Symptoms& symptoms) {
     const Machine& machine = evidence.machine;
     const Gpu* gpu = symptoms.ailing != nullptr ? symptoms.ailing : symptoms.with_errors;
@@ -81,18 +96,7 @@ Finding describe_symptoms(Draft& draft, const Evidence& evidence, const Symptoms
         if (draft.finding().summary.empty()) draft.summary("summary_errors");
     }
     if (draft.finding().summary.empty()) draft.fact("bus", symptoms.silent_bus).summary("summary_silent");
-    const std::string name = gpu != nullptr ? gpu->uuid : "";
-    std::string key = draft.finding().facts.contains("bus") ? "fix_bus" : "fix";
-    if (!name.empty()) key = symptoms.need_reset() ? "fix_reset_gpu" : "fix_gpu";
-    if (needs_reboot(symptoms)) key = "fix_reboot";
-    if (symptoms.ailing != nullptr && symptoms.ailing->has_failed_remapping) key = "fix_replace";
-    if (symptoms.prove_failure() && !symptoms.need_reset()) {
-        key = "fix_restart";
-        draft.fact("needs_reset", false);
-    }
-    draft.set("uuid", name).set("host", evidence.process.host.empty() ? "this machine" : evidence.process.host);
-    std::vector<std::string>& fixes = draft.finding().fixes;
-    fixes.insert(fixes.begin(), draft.sentence(key));
+    add_remedy(draft, evidence, symptoms, gpu);
     return draft.finding();
 }
 

@@ -68,32 +68,47 @@ bool needs_no_failure(const Message& ending) {
     return ending.rule->name == finish_rule || ending.rule->meaning.confidence == Confidence::certain;
 }
 
+// What the text shows of the program going on after a sign.
+struct GoingOn {
+    GoingOn(const Message& message, const Output& output)
+        : progress(progress_between(message, message.last_position, UINT64_MAX, output)),
+          is_steady(progress.size() == steady_progress),
+          says_so(message.clues.contains(handled_clue) || message.clues.contains(going_on_clue)),
+          recurs(!progress_between(message, message.position, message.last_position, output).empty()),
+          at(is_steady ? progress.back() : message.last_position) {}
+
+    std::vector<std::uint64_t> progress;
+    bool is_steady, says_so, recurs;
+    std::uint64_t at;
+};
+
+bool is_separate_later_failure(const Sign& other, const Sign& sign, const GoingOn& going_on) {
+    const Message& message = *sign.message;
+    const Message& later = *other.message;
+    if (message.count >= flood && surfaces_late(other) && is_later(later, message, message.position)) return true;
+    const bool outlasts_buffers = going_on.at - message.last_position > most_buffered;
+    if (other.is_about_peer() && outlasts_buffers) return is_later(later, message, going_on.at);
+    if (!stands_alone(other) || !is_later(later, message, going_on.at)) return false;
+    if (going_on.is_steady) return true;
+    if (later.position < going_on.at) return false;
+    if (going_on.says_so) return surfaces_late(other) || !later.clues.contains(going_on_clue);
+    const bool is_other_kind = other.cause() != sign.cause() && !sign.explains(other);
+    if (is_other_kind && (going_on.recurs || (message.count >= flood && other.meaning.role == Role::error)))
+        return true;
+    return !may_lead_to(sign, other) && (later.clues.contains(raised_clue) || surfaces_late(other));
+}
+
 // A text shows no work, only words about it, and several processes may write to it. So it takes two signs of going on.
 Aftermath aftermath_of(const Sign& sign, const Story& story, const Output& output) {
     const Message& message = *sign.message;
-    const std::vector<std::uint64_t> progress = progress_between(message, message.last_position, UINT64_MAX, output);
-    const bool is_steady = progress.size() == steady_progress;
-    const bool says_so = message.clues.contains(handled_clue) || message.clues.contains(going_on_clue);
-    const bool recurs = !progress_between(message, message.position, message.last_position, output).empty();
-    const std::uint64_t went_on_at = is_steady ? progress.back() : message.last_position;
-    const bool outlasts_buffers = went_on_at - message.last_position > most_buffered;
-    const auto is_later_failure = [&](const Sign& other) {
-        const Message& later = *other.message;
-        if (message.count >= flood && surfaces_late(other) && is_later(later, message, message.position)) return true;
-        if (other.is_about_peer() && outlasts_buffers) return is_later(later, message, went_on_at);
-        if (!stands_alone(other) || !is_later(later, message, went_on_at)) return false;
-        if (is_steady) return true;
-        if (later.position < went_on_at) return false;
-        if (says_so) return surfaces_late(other) || !later.clues.contains(going_on_clue);
-        const bool is_other_kind = other.cause() != sign.cause() && !sign.explains(other);
-        if (is_other_kind && (recurs || (message.count >= flood && other.meaning.role == Role::error))) return true;
-        return !may_lead_to(sign, other) && (later.clues.contains(raised_clue) || surfaces_late(other));
-    };
-    const auto follows = [&](const Message* other) { return is_later(*other, message, went_on_at); };
+    const GoingOn going_on(message, output);
+    const bool is_steady = going_on.is_steady, says_so = going_on.says_so, has_progress = !going_on.progress.empty();
+    const auto is_later_failure = [&](const Sign& other) { return is_separate_later_failure(other, sign, going_on); };
+    const auto follows = [&](const Message* other) { return is_later(*other, message, going_on.at); };
     const auto ends_it = [&](const Message* ending) { return needs_no_failure(*ending) && follows(ending); };
-    const bool shows_going_on = says_so || is_steady || (is_remark(sign) && !progress.empty());
+    const bool shows_going_on = says_so || is_steady || (is_remark(sign) && has_progress);
     return {.context_died = surfaces_late(sign),
-            .work_followed = message.clues.contains(survived_clue) || (says_so && !progress.empty()) ||
+            .work_followed = message.clues.contains(survived_clue) || (says_so && has_progress) ||
                              (is_steady && is_remark(sign)) || std::ranges::any_of(story.signs, is_later_failure),
             .ended_otherwise = (shows_going_on && std::ranges::any_of(story.exceptions, follows)) ||
                                (is_steady && std::ranges::any_of(story.endings, ends_it)),

@@ -146,6 +146,18 @@ void suggest_making_room(Draft& draft, const FailedCall& call, std::uint64_t req
     }
 }
 
+MemoryVerdict shortage_behind(const FailedCall& call, const Budget& budget, const std::vector<GpuProcess>& others,
+                              const MemoryCensus* census) {
+    // There was no room even for a context.
+    if (!call.holdings && call.device < 0 && bytes_held_by(others) > largest_context)
+        return {Shortage::elsewhere, Confidence::likely};
+    const MemoryVerdict verdict = judge_memory(budget).front();
+    // What grows would soon fill the gaps too.
+    if (verdict.shortage == Shortage::fragmented && tells_most(census, call) && has_grown(*census))
+        return {Shortage::plain, Confidence::certain};
+    return verdict;
+}
+
 }  // namespace
 
 std::optional<Finding> analyze_memory(const Evidence& evidence, const FailedCall& call) {
@@ -163,14 +175,8 @@ std::optional<Finding> analyze_memory(const Evidence& evidence, const FailedCall
     if (would_have_fitted(call, request)) return describe_refusal(evidence, call, *request);
     const std::vector<GpuProcess> others = neighbours(evidence, call);
     const Budget budget = budget_of(evidence, call, bytes_held_by(others));
-    MemoryVerdict verdict = judge_memory(budget).front();
-    // There was no room even for a context.
-    if (!call.holdings && call.device < 0 && bytes_held_by(others) > largest_context)
-        verdict = {Shortage::elsewhere, Confidence::likely};
-    // What grows would soon fill the gaps too.
     const MemoryCensus* census = census_after(evidence, call);
-    if (verdict.shortage == Shortage::fragmented && tells_most(census, call) && has_grown(*census))
-        verdict = {Shortage::plain, Confidence::certain};
+    const MemoryVerdict verdict = shortage_behind(call, budget, others, census);
     Draft draft(verdict.cause(), is_proved ? verdict.confidence : Confidence::likely, call);
     if (request && *request <= INT64_MAX) draft.fact("requested_bytes", *request);
     draft.set("request", byte_size(request.value_or(0))).set("device", std::max(call.device, 0));

@@ -119,6 +119,12 @@ int report_interruption(const RecordView& view, const ReportFolder& folder, cons
     return 0;
 }
 
+// Whether its report is wanted even if it has no failure of its own.
+bool is_needed_as_witness(const RecordView& view, bool has_job_failed, bool is_for_run) {
+    if (is_keeping() && !is_for_run) return true;
+    return is_one_of_many(view) && (has_job_failed || is_for_run || placement_of(view).attempt > 0);
+}
+
 bool lives_on = false, is_interrupted = false;
 
 // What the shim starts, with its record on stdin, when there is no `cudiag run`.
@@ -135,8 +141,7 @@ int report_record() {
         supersede_earlier_commands(view, folder, run);
     const bool has_job_failed = folder.marks(run).has_failure_in(placement_of(view).job_id);
     const bool is_for_run = variable("CUDIAG_KEEP") == keep_for_run;
-    const bool is_witness = (is_keeping() && !is_for_run) ||
-                            (is_one_of_many(view) && (has_job_failed || is_for_run || placement_of(view).attempt > 0));
+    const bool is_witness = is_needed_as_witness(view, has_job_failed, is_for_run);
     if (is_spotless(header) && !is_witness && own_spool().empty()) return 0;
 
     Symbolizer symbolizer;

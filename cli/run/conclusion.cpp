@@ -132,6 +132,16 @@ struct Records {
     std::vector<fs::path> witnesses;  // processes with no failure of their own
 };
 
+Report diagnose_record(const Conclusion& end, const fs::path& file, const Pulse& pulse, const StreamWatch* hang,
+                       Output& output) {
+    if (!pulse.has_failures && hang == nullptr) return {};
+    const RecordView view = read_record(file);
+    Evidence evidence = evidence_of_process(end, view, false);
+    if (hang != nullptr) evidence.hang = read_hang(view, *hang, end.symbolizer);
+    mark_survived_messages(evidence, output);
+    return report_of(evidence);
+}
+
 Records diagnose_records(const Conclusion& end) {
     Records records{end.outcome.output};
     for (const auto& [report, counts_after_success] : end.monitor.early_reports()) {
@@ -145,15 +155,8 @@ Records diagnose_records(const Conclusion& end) {
         if (has_ended) records.done.push_back(&entry.record);
         if (!pulse || (!has_ended && !pulse->has_fault && !pulse->counts_collectives)) continue;
         try {
-            Report report;
-            const StreamWatch* watch = has_ended ? end.monitor.hang_of(name) : nullptr;
-            if (pulse->has_failures || watch != nullptr) {
-                const RecordView view = read_record(file);
-                Evidence evidence = evidence_of_process(end, view, false);
-                if (watch != nullptr) evidence.hang = read_hang(view, *watch, end.symbolizer);
-                mark_survived_messages(evidence, records.output);
-                report = report_of(evidence);
-            }
+            const StreamWatch* hang = has_ended ? end.monitor.hang_of(name) : nullptr;
+            Report report = diagnose_record(end, file, *pulse, hang, records.output);
             if (has_news(report) && (has_ended || pulse->has_fault)) {
                 records.reports.push_back(std::move(report));
             } else if (pulse->is_member || end.keep) {

@@ -189,15 +189,18 @@ void Monitor::look_at(const fs::path& record_file, const Pulse& pulse, Watched& 
         watched.examined_ms = now;
         look_for_hang(record_file, watched);
     }
-    if (pulse.is_member && pulse.is_alive && !pulse.has_fault && stall_ms_ > 0 &&
-        now - watched.progressed_ms >= stall_ms_) {
-        const bool has_moved = pulse.launches != watched.launches && now - watched.stored_ms >= stall_ms_;
-        if (watched.stored_ms >= watched.progressed_ms && !has_moved) return;
-        watched.launches = pulse.launches;
-        watched.stored_ms = now;
-        store(record_file, watched, Moment::stalled);
-        store_those_that_ended();
-    }
+    if (pulse.is_member && pulse.is_alive && !pulse.has_fault) look_for_stall(record_file, pulse, watched);
+}
+
+void Monitor::look_for_stall(const fs::path& record_file, const Pulse& pulse, Watched& watched) {
+    const std::int64_t now = monotonic_ms();
+    if (stall_ms_ <= 0 || now - watched.progressed_ms < stall_ms_) return;
+    const bool has_moved = pulse.launches != watched.launches && now - watched.stored_ms >= stall_ms_;
+    if (watched.stored_ms >= watched.progressed_ms && !has_moved) return;
+    watched.launches = pulse.launches;
+    watched.stored_ms = now;
+    store(record_file, watched, Moment::stalled);
+    store_those_that_ended();
 }
 
 // A save may be of several files, with a moment between them. One that makes no headway is a hang like any other.

@@ -63,6 +63,7 @@ private:
     void look_at(const fs::path& record_file, const Pulse& pulse, Watched& watched);
     void show_fault(const fs::path& record_file, const Pulse& pulse, Watched& watched);
     static void look_for_checkpoint(const Pulse& pulse, Watched& watched);
+    void look_for_stall(const fs::path& record_file, const Pulse& pulse, Watched& watched);
     void look_for_hang(const fs::path& record_file, Watched& watched);
     void show_hang(const fs::path& record_file, Watched& watched);
     void show(const Evidence& evidence, Watched& watched);

@@ -82,6 +82,7 @@ Relay::~Relay() {
 
 void Relay::open_link() {
     Descriptor listener(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+    if (!listener.is_open()) return;
     sockaddr_un address{.sun_family = AF_UNIX};
     auto* generic = reinterpret_cast<sockaddr*>(&address);
     socklen_t size = sizeof address;

@@ -20,6 +20,7 @@ inline std::uint64_t hash_bytes(const void* data, std::size_t size, std::uint64_
         std::memcpy(&word, bytes, sizeof word);
         hash = mix(hash, word);
     }
+    // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it cannot read a struct as bytes
     for (word = 0; size > 0; --size) word = word << 8 | static_cast<unsigned char>(*bytes++);
     return mix(hash, word);
 }

@@ -82,7 +82,9 @@ public:
         const Dictionary children(layout_, trail.back().value);
         std::array<Dictionary::Item, 8> room{};
         std::uint16_t way = 0;
-        for (std::size_t first = 0; const std::size_t count = children.items(first, room).size(); first += count) {
+        for (std::size_t first = 0, count = 0;; first += count) {
+            count = children.items(first, room).size();
+            if (count == 0) break;
             if (way == 0) parents[way = ++parent_count] = {trail, {children.proof()[0], children.proof()[2]}};
             for (const Dictionary::Item& item : std::span(room).first(count)) {
                 if (item.value.value == 0) continue;

@@ -53,8 +53,8 @@ Fragment fragment_above(const std::vector<std::string>& lines, std::size_t defin
     static const Pattern name(R"(^#\s+%(\w+) : )"), sizes(R"(^[^=]*?"\w+\[([^\]]*))");
     static const Pattern operation(R"(target=torch\.ops\.\w+\.(\w+))"), arguments(R"(\(args = \((.*))");
     Fragment fragment;
-    for (std::size_t at = definition; at-- > 0 && lines[at].starts_with("#   ");) {
-        const std::string& line = lines[at];
+    for (std::size_t at = definition; at > 0 && lines[at - 1].starts_with("#   "); --at) {
+        const std::string& line = lines[at - 1];
         if (!name.is_in(line)) continue;
         fragment.push_back({name.capture_in(line), operation.capture_in(line), arguments_in(sizes.capture_in(line)),
                             arguments_in(arguments.capture_in(line))});

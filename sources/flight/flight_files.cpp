@@ -94,7 +94,7 @@ void complete_group(const std::string& name, const std::vector<int>& ranks, Reco
         is_gloo = is_gloo || record->second.is_gloo;
     }
     if (is_gloo) reopen_what_cannot_have_finished(members, !absent.empty());
-    if (!members.empty()) members.front()->absent = absent;
+    if (!members.empty()) members.front()->absent = std::move(absent);
 }
 
 // Of the groups that any entry names. Where no list is given, the default group has all, and another those who used it.

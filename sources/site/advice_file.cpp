@@ -52,6 +52,23 @@ fs::path find_file() {
     return {};
 }
 
+toml::table parse_site_file(const std::string& text) {
+    for (const std::string& line : split(text, '\n')) {
+        if (std::cmp_greater(std::ranges::count(line, '.'), most_dots))
+            throw std::runtime_error("a line has too many dots");
+    }
+    toml::table file;
+    try {
+        file = toml::parse(text);
+    } catch (const toml::parse_error& error) {
+        throw std::runtime_error(fmt::format("line {}: {}", error.source().begin.line, error.description()));
+    }
+    const auto format = file["format"].value_exact<std::int64_t>();
+    if (format > site_format) throw std::runtime_error("it was written for a newer cudiag");
+    if (format != site_format) throw std::runtime_error("it must begin with `format = 1`");
+    return file;
+}
+
 }  // namespace
 
 const SiteAdvice& site_advice() {
@@ -68,19 +85,7 @@ const SiteAdvice& site_advice() {
 }
 
 SiteAdvice parse_site_advice(const std::string& text) {
-    for (const std::string& line : split(text, '\n')) {
-        if (std::cmp_greater(std::ranges::count(line, '.'), most_dots))
-            throw std::runtime_error("a line has too many dots");
-    }
-    toml::table file;
-    try {
-        file = toml::parse(text);
-    } catch (const toml::parse_error& error) {
-        throw std::runtime_error(fmt::format("line {}: {}", error.source().begin.line, error.description()));
-    }
-    const auto format = file["format"].value_exact<std::int64_t>();
-    if (format > site_format) throw std::runtime_error("it was written for a newer cudiag");
-    if (format != site_format) throw std::runtime_error("it must begin with `format = 1`");
+    const toml::table file = parse_site_file(text);
     SiteAdvice site;
     for (const auto& [key, value] : file) {
         if (key == "advice" && value.is_array_of_tables()) {

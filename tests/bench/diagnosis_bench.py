@@ -34,7 +34,7 @@ def main() -> None:
     python = torch_python()
     table = Table()
     importing = statistics.median(seconds_to_import(python) for _ in range(RUNS))
-    watchers = [], [str(BUILD / "bin/cudiag"), "run"]
+    watchers = [[], [str(BUILD / "bin/cudiag"), "run"]]
     for job, what in [("label", "a bad label"), ("memory", "out-of-memory")]:
         runs = [[seconds_after_failure(python, job, watcher) for watcher in watchers] for _ in range(RUNS)]
         plain, watched = map(statistics.median, zip(*runs))

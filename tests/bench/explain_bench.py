@@ -53,6 +53,10 @@ def wrapped_line(step: int) -> str:
     return textwrap.fill(f"{word()} {flood_line(step)}", 80) + "\n"
 
 
+def at_any_step(line: Callable[[], str]) -> Callable[[int], str]:
+    return lambda _: line()
+
+
 HARD: dict[str, Callable[[int], str]] = {
     "assertion flood": flood_line,
     "one line": endless_line,
@@ -61,7 +65,7 @@ HARD: dict[str, Callable[[int], str]] = {
     "a CSV export": lambda step: f'{step},"{word()}: CUDA error: ""{word()}"""\n',
     "Markdown's escapes": lambda _: "\\_" * 40 + "\n",
     **{
-        name: (lambda _, line=LINES[name]: line())
+        name: at_any_step(LINES[name])
         for name in ("distinct warnings", "tracebacks", "assertions", "near-assertions", "a line of phrases")
     },
 }

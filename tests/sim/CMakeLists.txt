@@ -22,6 +22,7 @@ function(sim_library target soname symbol_version)
 endfunction()
 
 file(GLOB no_ops CONFIGURE_DEPENDS no_ops/*.txt)
+add_custom_target(sim_tables)
 function(add_fallbacks target library version)
     set(folder ${CMAKE_CURRENT_BINARY_DIR}/${target}_generated)
     add_custom_command(
@@ -31,6 +32,8 @@ function(add_fallbacks target library version)
         DEPENDS generate_library.py ${no_ops} ${PROJECT_SOURCE_DIR}/api/functions.tsv
         VERBATIM)
     target_sources(${target} PRIVATE ${folder}/fallbacks.cpp ${folder}/statuses.inc)
+    add_custom_target(${target}_statuses DEPENDS ${folder}/statuses.inc)
+    add_dependencies(sim_tables ${target}_statuses)
     target_include_directories(${target} PRIVATE ${folder})
     set_source_files_properties(${folder}/fallbacks.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
