@@ -155,7 +155,8 @@ std::string place_of(const DeviceCode& code) {
 }
 
 void keep_only_users_line(Site& site) {
-    site.library = site.forward = std::nullopt;
+    site.library.reset();
+    site.forward.reset();
     site.layer = {};
     site.fused.clear();
     site.callers.clear();

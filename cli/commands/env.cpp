@@ -32,6 +32,7 @@ int print_environment(const EnvOptions& options) {
     Variables variables = shim_variables();
     variables.merge(command_on_path());
     // The shim reads no site's file.
+    if (!site_advice().problem.empty()) say(site_advice().problem);
     if (variable("CUDIAG_MODE").empty() && !site_advice().mode.empty()) variables["CUDIAG_MODE"] = site_advice().mode;
     if (!site_spool().empty()) variables["CUDIAG_SPOOL"] = site_spool();
     if (!options.mode.empty()) variables["CUDIAG_MODE"] = options.mode;

@@ -52,7 +52,8 @@ const std::map<fs::path, std::string>& wheel_libraries(const fs::path& site_pack
 std::string library_version(const std::string& path) {
     const fs::path real = real_path(path);
     if (const fs::path package = package_folder(real); !package.empty()) {
-        const auto& libraries = wheel_libraries(package.parent_path());
+        const fs::path site_packages = package.parent_path();
+        const auto& libraries = wheel_libraries(site_packages);
         if (const auto found = libraries.find(real); found != libraries.end()) return found->second;
     }
     static const Pattern numbered(R"(\.so\.(\d+(?:\.\d+)*)$)");
@@ -66,7 +67,8 @@ std::map<std::string, std::string> package_versions(const std::string& path) {
     const fs::path package = package_folder(path);
     if (package.empty()) return versions;
     const std::string name = package.filename().string().substr(0, package.filename().string().find('.'));
-    for (const Distribution& distribution : distributions_in(package.parent_path())) {
+    const fs::path site_packages = package.parent_path();
+    for (const Distribution& distribution : distributions_in(site_packages)) {
         // cupy comes from cupy_cuda13x, and cuda from cuda_bindings. Two more must be replaced along with torch.
         const std::string_view suffix =
             std::string_view(distribution.name).substr(std::min(name.size(), distribution.name.size()));

@@ -117,6 +117,13 @@ def test_a_misspelt_cause_and_an_unfit_spool_are_named(machine, spool):
     assert ("ilegal-address" in notes, "install -d -m 1777" in notes) == (True, True)
 
 
+def test_env_says_when_the_sites_mode_is_lost_to_a_mistake(machine, spool):
+    Path(machine.environment["CUDIAG_SITE"]).write_text('format = 1\nmode = "Async"\n')
+    result = machine.cudiag("env")
+    assert (result.status, "LD_PRELOAD" in result.stdout, "CUDIAG_MODE" in result.stdout) == (0, True, False)
+    assert "line 2: `mode` must be sync, async or off" in result.stderr
+
+
 @pytest.fixture
 def public_folder():
     """With copies of all that a job needs, since other users may not reach the checkout."""

@@ -118,6 +118,7 @@ CUresult cuStreamAddCallback(CUstream handle, CUstreamCallback function, void* d
         const auto callback =
             std::make_shared<Callback>([=](CUresult status) { function(handle, status, data); }, stream->context);
         Operation operation = host_operation([=] { function(handle, CUDA_SUCCESS, data); });
+        // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): it loses track of a moved std::function
         operation.may_finish = [callback, has_returned = std::move(operation.may_finish)] {
             callback->has_started = true;
             return has_returned();
