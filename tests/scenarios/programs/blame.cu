@@ -1,5 +1,4 @@
 // blame WHAT [STATUS [LAST WORDS]]: a call fails, the program goes on in some way, and it exits with STATUS.
-#include <cublas_v2.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -10,6 +9,12 @@
 #include "check.hpp"
 
 __global__ void work(float* data) { data[threadIdx.x] = 1; }
+
+extern "C" {
+int cublasCreate_v2(void**);
+int cublasSgemm_v2(void*, int, int, int, int, int, const float*, const void*, int, const void*, int, const float*,
+                   void*, int);
+}
 
 namespace {
 
@@ -64,11 +69,10 @@ void ignore_fill() {
 }
 
 void ignore_product() {
-    cublasHandle_t handle = nullptr;
-    cublasCreate(&handle);
+    void* handle = nullptr;
+    cublasCreate_v2(&handle);
     const float one = 1;
-    const auto plain = CUBLAS_OP_N;
-    cublasSgemm(handle, plain, plain, 8, 8, 2, &one, memory, 2, memory, 2, &one, memory, 8);  // <- ignore-product
+    cublasSgemm_v2(handle, 0, 0, 8, 8, 2, &one, memory, 2, memory, 2, &one, memory, 8);  // <- ignore-product
     go_on();
 }
 
