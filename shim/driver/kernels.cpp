@@ -13,7 +13,7 @@ namespace cudiag::shim {
 namespace {
 
 // Names that the program may free. They enter the record only if the kernel is used.
-std::array<char, 3 << 20> name_bytes;
+std::array<char, 5 << 19> name_bytes;
 std::uint32_t name_bytes_used;
 constinit BlobIndex name_index;
 

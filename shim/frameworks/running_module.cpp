@@ -11,6 +11,11 @@ namespace {
 // PyTorch calls a module through the first of these, and programs also call the second themselves.
 constexpr std::string_view call_function = "_wrapped_call_impl", forward_function = "forward";
 
+// Python stacks with neither function need no second walk. A forked child numbers its stacks anew.
+std::array<Word, 1024> plain_stacks;
+Word& slot_of(Ref stack) { return plain_stacks[mix(stack, 1) % plain_stacks.size()]; }
+Word in_this_process(Ref stack) { return Word{process_generation} << 32 | stack; }
+
 // The objects whose functions of those names are on the stack, innermost first.
 class Callees {
 public:
@@ -29,6 +34,8 @@ public:
         };
         walk_frames<OwnMemory>(layout, thread, visit, most_frames);
     }
+
+    bool is_empty() const { return count_ == 0; }
 
     // Other classes have a forward() too, such as those of autograd.
     std::span<const Word> modules(const PythonLayout& layout) {
@@ -78,6 +85,7 @@ template <std::size_t Version>
 [[gnu::flatten]] NamedModule name_innermost(Word thread, Ref stack, std::uint32_t earlier_model) {
     static constexpr PythonLayout layout = python_layouts[Version];
     Callees callees(layout, thread);
+    if (callees.is_empty()) store(slot_of(stack), in_this_process(stack));
     const std::span<const Word> modules = callees.modules(layout);
     if (modules.empty()) return {};
     for (const Word module : earlier_model != 0 ? modules : std::span<const Word>()) {
@@ -94,7 +102,8 @@ constexpr auto namers = []<std::size_t... Versions>(std::index_sequence<Versions
 }  // namespace
 
 NamedModule running_module(Ref stack, std::uint32_t earlier_model) {
-    const Interpreter* interpreter = stack != 0 ? running_interpreter() : nullptr;
+    if (stack == 0 || load(slot_of(stack)) == in_this_process(stack)) return {};
+    const Interpreter* interpreter = running_interpreter();
     if (interpreter == nullptr) return {};
     const auto version = static_cast<std::size_t>(interpreter->layout - python_layouts.data());
     return namers[version](interpreter->this_thread(), stack, earlier_model);

@@ -57,12 +57,14 @@ def test_a_program(machine, major):
 
 
 @pytest.mark.parametrize("form", ["-c", "-dc", "-lib", "-fatbin"])
+@pytest.mark.large
 def test_each_form_with_compressed_code(machine, form):
     file = compiled(form, "-Xfatbin=-compress-all", *TARGETS[1:3])
     assert targets(listed(machine, file)) == {"cubin": ALL["cubin"][1:], "ptx": ALL["ptx"][:2]}
 
 
 @pytest.mark.parametrize("arch", ["80", "90a", "100f", "120a"])
+@pytest.mark.large
 def test_a_cubin(machine, major, arch):
     assert targets(listed(machine, compiled("-cubin", f"-arch=sm_{arch}", major=major)))["cubin"] == [f"sm_{arch}"]
 

@@ -22,6 +22,7 @@ def test_a_failure_that_was_made_good_or_survived_is_no_finding(machine, start, 
 
 
 @pytest.mark.parametrize("how", [{"flags": ["-O3"]}, {"runtime": "static"}], ids=str)
+@pytest.mark.large
 def test_a_tuning_loop_in_other_builds(machine, how):
     built = program(*how.get("flags", ()), runtime=how.get("runtime", "shared"))
     for what in ("tune", "tune-unchecked"):

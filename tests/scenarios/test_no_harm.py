@@ -146,6 +146,7 @@ def test_with_no_memory_it_says_one_line_and_turns_off(machine):
     assert result.stderr == "cudiag: there is no memory for a record, so this process is not watched\n"
 
 
+@pytest.mark.large
 def test_memory_does_not_grow_with_launches(machine):
     def peak_kilobytes(launches):
         process = subprocess.Popen(**machine.prepare([nvcc("endings.cu"), "return", launches], start="preload"))

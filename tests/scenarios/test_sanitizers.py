@@ -19,6 +19,7 @@ def sanitized(*flags, kind="address"):
     [("address", []), ("address", ["-static-libasan"]), ("thread", []), ("leak", []), ("undefined", [])],
     ids=["address", "static address", "thread", "leak", "undefined"],
 )
+@pytest.mark.large
 def test_it_runs_and_is_diagnosed(machine, start, kind, flags):
     command = (*FIXED_LAYOUT, sanitized(*flags, kind=kind))
     healthy = machine.run(*command, "healthy", start=start, sim=SIMULATOR)

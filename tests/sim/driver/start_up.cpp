@@ -65,20 +65,22 @@ void initialise(Machine& state) {
 }  // namespace
 
 Machine& machine() {
-    // ThreadSanitizer sees this kind of guard in a library that was built without it, and not that of a local static.
-    static std::once_flag once;
-    static Machine* state = nullptr;
-    std::call_once(once, [] {
-        state = new Machine;
+    // NOLINTNEXTLINE(misc-static-initialization-cycle): the handlers run only at a later fork
+    static Machine& state = *[] {
+        auto* made = new Machine;
         pthread_atfork([] { machine().lock.lock(); }, [] { machine().lock.unlock(); },
                        [] {
                            // A child cannot use what its parent has initialised.
                            if (machine().initialised_by != 0) machine().start_status = CUDA_ERROR_NOT_INITIALIZED;
                            machine().lock.unlock();
                        });
-    });
-    return *state;
+        return made;
+    }();
+    return state;
 }
+
+// Before there are threads: a program's ThreadSanitizer cannot see the guard of a static in this library.
+[[gnu::constructor]] static void make_machine() { machine(); }
 
 void not_modelled(const char* what) {
     std::fprintf(stderr, "simulator: %s is not modelled\n", what);
