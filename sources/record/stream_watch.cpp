@@ -3,6 +3,7 @@
 #include <sys/uio.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <utility>
 
 namespace cudiag {
@@ -28,9 +29,13 @@ StreamWatch StreamWatch::in_record(const RecordView& view, std::int64_t at_ms) {
 }
 
 void StreamWatch::look(const Pulse& pulse) {
+    const StreamWatch before = *this;
     at_ms_ = monotonic_ms();
     if (std::exchange(launches_, pulse.launches) != pulse.launches) launched_ms_ = at_ms_;
+    errno = 0;
     see(pulse.streams, pulse.waits, pulse.pid);
+    // A dying process loses its memory before it lets go of its record.
+    if (before.has_markers_ && !has_markers_ && errno == ESRCH) *this = before;
 }
 
 void StreamWatch::see(std::span<const record::Stream> streams, std::span<const record::Wait> waits, int pid) {

@@ -67,7 +67,10 @@ void initialise(Machine& state) {
 Machine& machine() {
     // NOLINTNEXTLINE(misc-static-initialization-cycle): the handlers run only at a later fork
     static Machine& state = *[] {
-        auto* made = new Machine;
+        // A program's ThreadSanitizer sees allocations and locks in this library, and not the guard of a static.
+        alignas(Machine) static std::array<std::byte, sizeof(Machine)> storage;
+        auto* made = new (storage.data()) Machine;
+        const std::lock_guard published(made->lock);
         pthread_atfork([] { machine().lock.lock(); }, [] { machine().lock.unlock(); },
                        [] {
                            // A child cannot use what its parent has initialised.
@@ -78,9 +81,6 @@ Machine& machine() {
     }();
     return state;
 }
-
-// Before there are threads: a program's ThreadSanitizer cannot see the guard of a static in this library.
-[[gnu::constructor]] static void make_machine() { machine(); }
 
 void not_modelled(const char* what) {
     std::fprintf(stderr, "simulator: %s is not modelled\n", what);
