@@ -15,7 +15,7 @@ extern "C" __device__ void* malloc(size_t);
 extern "C" __device__ void free(void*);
 __device__ float atomicAdd(float*, float);
 
-extern const __device__ uint3 threadIdx, blockIdx;
+extern const __device__ uint3 threadIdx, blockIdx, blockDim;
 extern "C" unsigned __cudaPushCallConfiguration(dim3, dim3, size_t = 0, void* = nullptr);
 extern "C" unsigned cudaConfigureCall(dim3, dim3, size_t = 0, void* = nullptr);
 

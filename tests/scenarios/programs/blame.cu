@@ -128,7 +128,7 @@ void null_of_its_own() {
     for (std::size_t size = too_much; cudaMalloc(&memory, size) != cudaSuccess;) size /= 16;
     work<<<1, 32>>>(nullptr);  // <- null-of-its-own
     cudaDeviceSynchronize();
-    cudaMemcpy(nullptr, host, 4, static_cast<cudaMemcpyKind>(9));
+    cudaMemcpy(nullptr, host, 4, static_cast<cudaMemcpyKind>(9));  // NOLINT: the mistake
 }
 
 void keep_handlers() {

@@ -83,19 +83,23 @@ void talk_to_some(const std::string& now, bool all_receive, int rank, void* all,
     }
 }
 
+void join(const std::string& story, bool is_odd, int rank, int size, void*& all, void*& pair) {
+    CHECK(cudaSetDevice(story == "same-gpu" && is_odd ? 0 : rank));
+    CHECK(cudaMalloc(&values, 64) || cudaStreamCreate(&stream));
+    if (story == "late" && is_odd) sleep_until_told("stuck");
+    if (story == "late" && !is_odd) tell("stuck");
+    CHECK(ncclCommInitRank(&all, size, agree_on_id(rank), rank));  // <- join
+    if (story == "hang-in-pair") CHECK(ncclCommSplit(all, rank / 2, rank, &pair, nullptr));
+}
+
 int main(int count, char** arguments) {
     const int rank = from_launcher({"RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID", "UNKNOWN_LAUNCHER_INDEX"});
     const int size = from_launcher({"WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_NTASKS", "UNKNOWN_LAUNCHER_SIZE"});
     const std::string story = arguments[1];
     const bool is_odd = count > 2 && std::atoi(arguments[2]) == rank;
-    CHECK(cudaSetDevice(story == "same-gpu" && is_odd ? 0 : rank));
-    CHECK(cudaMalloc(&values, 64) || cudaStreamCreate(&stream));
-    if (story == "late" && is_odd) sleep_until_told("stuck");
     void* all = nullptr;
     void* pair = nullptr;
-    if (story == "late" && !is_odd) tell("stuck");
-    CHECK(ncclCommInitRank(&all, size, agree_on_id(rank), rank));  // <- join
-    if (story == "hang-in-pair") CHECK(ncclCommSplit(all, rank / 2, rank, &pair, nullptr));
+    join(story, is_odd, rank, size, all, pair);
 
     for (int step = 1; step <= 5 || story == "busy"; ++step) {
         const std::string now = step == 3 && is_odd ? story : "";

@@ -8,6 +8,7 @@
 #include "check.hpp"
 
 [[gnu::noinline]] float first_of(const volatile float* values) {
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the mistake
     return values[3];  // <- read
 }
 
