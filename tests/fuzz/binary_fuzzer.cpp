@@ -4,8 +4,8 @@
 
 #include <cstring>
 #include <iostream>
-#include <random>
 
+#include "damage.hpp"
 #include "names/archs.hpp"
 #include "sources/binary/gpu_images.hpp"
 #include "sources/binary/linkage.hpp"
@@ -15,7 +15,7 @@ namespace {
 
 class Mutator {
 public:
-    Mutator(std::string whole, unsigned seed) : whole_(std::move(whole)), random_(seed) {
+    Mutator(std::string whole, unsigned seed) : whole_(std::move(whole)), damage_(seed) {
         // Damage to code changes nothing that is read, so most of it goes to the headers.
         for (const std::string_view mark : {"\x50\xed\x55\xba",
                                             "\x7f"
@@ -29,33 +29,24 @@ public:
     std::string next() {
         constexpr std::array<std::uint64_t, 8> edges{0,         1,          0x7f,      0xffff,
                                                      INT32_MAX, UINT32_MAX, INT64_MAX, UINT64_MAX - 7};
-        std::string bytes = whole_;
-        for (std::size_t changes = 1 + below(6); changes > 0; --changes) {
-            const std::size_t width = std::size_t{1} << below(4);
-            const std::size_t at = place() / width * width;
-            const std::uint64_t value = below(2) == 0 ? edges.at(below(edges.size())) : random_() >> below(64);
-            if (at + width <= bytes.size()) std::memcpy(&bytes[at], &value, width);
-        }
-        if (below(10) == 0) bytes.resize(below(bytes.size()));
-        return bytes;
+        return damage_.done_to(whole_, edges, 10, [&](std::size_t width) { return place() / width * width; });
     }
 
 private:
-    std::size_t below(std::size_t limit) { return random_() % limit; }
-
     std::size_t place() {
         constexpr std::size_t header_size = 128, table_size = 2560;
-        switch (below(4)) {
-            case 0: return below(whole_.size());
-            case 1: return below(std::min(whole_.size(), 2 * table_size));  // the dynamic symbols and versions
-            case 2: return whole_.size() - 1 - below(std::min(whole_.size(), table_size));  // the table of sections
-            default: return headers_.at(below(headers_.size())) + below(header_size);
+        switch (damage_.below(4)) {
+            case 0: return damage_.below(whole_.size());
+            case 1: return damage_.below(std::min(whole_.size(), 2 * table_size));  // the dynamic symbols and versions
+            case 2:
+                return whole_.size() - 1 - damage_.below(std::min(whole_.size(), table_size));  // the table of sections
+            default: return headers_.at(damage_.below(headers_.size())) + damage_.below(header_size);
         }
     }
 
     std::string whole_;
     std::vector<std::size_t> headers_;
-    std::mt19937_64 random_;
+    Damage damage_;
 };
 
 bool is_accepted(const std::string& bytes) {

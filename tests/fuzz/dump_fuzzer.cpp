@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 
 #include <iostream>
-#include <random>
 
+#include "damage.hpp"
 #include "show.hpp"
 #include "sources/dump/elf_part.hpp"
 #include "sources/dump/evidence.hpp"
@@ -14,28 +14,20 @@ namespace {
 
 class Mutator {
 public:
-    Mutator(const BinaryFile& file, unsigned seed) : whole_(file.read_up_to(0, file.size())), random_(seed) {
+    Mutator(const BinaryFile& file, unsigned seed) : whole_(file.read_up_to(0, file.size())), damage_(seed) {
         note_parts(ElfPart(file, 0, file.size()), 0);
     }
 
     std::string next() {
         constexpr std::array<std::uint64_t, 9> edges{0,         1,          0x7f,      0x90,          0xffff,
                                                      INT32_MAX, UINT32_MAX, INT64_MAX, UINT64_MAX - 7};
-        std::string bytes = whole_;
-        for (std::size_t changes = 1 + below(6); changes > 0; --changes) {
-            const std::size_t width = std::size_t{1} << below(4);
-            const auto [start, size] = parts_[below(parts_.size())];
-            const std::size_t at = start + below(size) / width * width;
-            const std::uint64_t value = below(2) == 0 ? edges.at(below(edges.size())) : random_() >> below(64);
-            if (at + width <= bytes.size()) std::memcpy(&bytes[at], &value, width);
-        }
-        if (below(20) == 0) bytes.resize(below(bytes.size()));
-        return bytes;
+        return damage_.done_to(whole_, edges, 20, [&](std::size_t width) {
+            const auto [start, size] = parts_[damage_.below(parts_.size())];
+            return start + damage_.below(size) / width * width;
+        });
     }
 
 private:
-    std::size_t below(std::size_t limit) { return random_() % limit; }
-
     // Damage to registers and instructions changes nothing that is read, so it goes to headers and tables.
     void note_parts(const ElfPart& elf, std::uint64_t start) {
         const std::string names = elf.contents(elf.table_of_names());
@@ -59,7 +51,7 @@ private:
 
     std::string whole_;
     std::vector<std::pair<std::size_t, std::size_t>> parts_;
-    std::mt19937_64 random_;
+    Damage damage_;
 };
 
 bool is_accepted(const std::string& bytes) {
