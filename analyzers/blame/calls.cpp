@@ -12,10 +12,6 @@
 namespace cudiag {
 namespace {
 
-bool has_succeeded(const Process& process) {
-    return process.ending == record::Ending::exited && process.ending_code == 0;
-}
-
 bool ended_badly(const Process& process) {
     if (process.command_succeeded) return false;
     if (process.ending == record::Ending::exited) return process.ending_code != 0;
@@ -59,18 +55,19 @@ bool is_refused_work(const FailedCall& call) {
 }
 
 // Such a refusal may be a probe too, but a program that asks is ready for the answer, and does not give up at once.
-bool gave_up_at_product(const FailedCall& call, const Process& process, const LastWords& words) {
-    const bool is_product = call.status.library == Library::cublas && contains(lowered(call.function), "gem");
-    return is_product && ended_badly(process) && !call.sequel.work_followed && !call.sequel.thread_went_on &&
-           !words.are_exception() && !words.end_on_other_subject(call);
+bool gave_up_at_work(const FailedCall& call, const Process& process, const LastWords& words) {
+    return call.status.library == Library::cublas && is_cublas_work(call.function) && ended_badly(process) &&
+           !call.sequel.work_followed && !call.sequel.thread_went_on && !words.are_exception() &&
+           !words.end_on_other_subject(call);
 }
 
 bool ended_on(const FailedCall& call, const Evidence& evidence, const LastWords& words) {
     const Process& process = evidence.process;
     const Sequel& sequel = call.sequel;
-    if ((sequel.was_returned_late && ended_badly(process)) || gave_up_at_product(call, process, words)) return true;
+    if ((sequel.was_returned_late && ended_badly(process)) || gave_up_at_work(call, process, words)) return true;
     // A wrapper script can swallow a process's status, and a parent can fail for a worker that exits with 0.
-    if (!words.name(call) || (has_succeeded(process) && (process.command_succeeded || !evidence.output))) return false;
+    if (!words.name(call) || (record::exited_with_0(process) && (process.command_succeeded || !evidence.output)))
+        return false;
     // An exception's way out may do work, as a `finally` does. Other words may be an old complaint.
     if (words.are_exception()) return !sequel.thread_went_on || words.may_come_from(call);
     return !sequel.thread_went_on && !(sequel.was_cleared && words.end_on_other_subject(call));

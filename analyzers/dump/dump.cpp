@@ -88,9 +88,8 @@ std::string stack_under(const std::string& title, std::vector<Frame> frames) {
 void make_up_for_abort(Finding& finding, const Evidence& evidence) {
     const Process& process = evidence.process;
     // A program's own handler may keep the signal from cudiag, which then knows no ending.
-    const bool was_aborted = process.ending == record::Ending::signalled
-                                 ? process.ending_code == SIGABRT
-                                 : process.ending == record::Ending::unknown && !process.lives_on;
+    const bool was_aborted =
+        record::ended_by(process, SIGABRT) || (process.ending == record::Ending::unknown && !process.lives_on);
     if (process.pid == 0 || !was_aborted || !evidence.fault->consequences.empty()) return;
     finding.evidence.push_back(sentence(process.python_version.empty() ? "dump.aborted" : "dump.aborted_python"));
     if (!finding.origin.site.python.empty()) {

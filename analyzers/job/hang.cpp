@@ -33,8 +33,8 @@ bool is_past_its_pace(const Participant& one) {
 
 // NCCL failed, or a watchdog ended the wait.
 bool gave_up(const Participant& one) {
-    const bool was_aborted = one.communicator->state == record::Membership::aborted ||
-                             (one.member->ending == Ending::signalled && one.member->ending_code == SIGABRT);
+    const bool was_aborted =
+        one.communicator->state == record::Membership::aborted || record::ended_by(*one.member, SIGABRT);
     return !one.member->nccl_status.empty() || (was_aborted && is_past_its_pace(one));
 }
 
@@ -45,8 +45,7 @@ bool is_stuck(const Participant& one) {
 
 bool ended_by_itself(const Participant& one) {
     const Member& member = *one.member;
-    const bool was_told =
-        member.ending == Ending::signalled && (member.ending_code == SIGTERM || member.ending_code == SIGINT);
+    const bool was_told = record::ended_by(member, SIGTERM) || record::ended_by(member, SIGINT);
     return member.job.moment == Moment::ended && member.ending != Ending::unknown && !was_told;
 }
 

@@ -46,7 +46,7 @@ void say_that_it_never_ran(Finding& finding, const BlamedCall& blamed, const Pro
     const FailedCall& call = *blamed.call;
     finding.facts["never_ran"] = true;
     const bool is_the_end = blamed.verdict == Verdict::cause || !call.sequel.work_followed;
-    const bool went_unnoticed = process.ending == record::Ending::exited && process.ending_code == 0;
+    const bool went_unnoticed = record::exited_with_0(process);
     if (!call.is_launch && is_the_end && !went_unnoticed) return;  // the refusal says it all
     const auto count = static_cast<std::int64_t>(call.count);
     const std::string times = call.is_launch ? counted(count, "launch", "launches") : counted(count, "call");

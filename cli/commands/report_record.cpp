@@ -78,16 +78,8 @@ void supersede_earlier_commands(const RecordView& view, const ReportFolder& fold
     supersede_earlier_runs(folder, run, ranks_in({}, placement));
 }
 
-bool has_succeeded(const record::Header& header) {
-    return header.ending == record::Ending::exited && header.ending_code == 0;
-}
-
-bool was_stopped(const record::Header& header) {
-    return header.ending == record::Ending::signalled && header.ending_code == SIGTERM;
-}
-
 bool is_spotless(const record::Header& header) {
-    return has_succeeded(header) && header.failure_count == 0 && !dump_of(header);
+    return record::exited_with_0(header) && header.failure_count == 0 && !dump_of(header);
 }
 
 void store_quietly(const std::vector<Report>& reports, const ReportFolder& folder, const Run& run, bool is_merged) {
@@ -131,13 +123,15 @@ bool lives_on = false, is_interrupted = false;
 int report_record() {
     const RecordView view = read_record(STDIN_FILENO);
     const record::Header& header = view.header();
-    if (is_notebook(header.pid) && (has_succeeded(header) || was_stopped(header)) && !is_keeping()) return 0;
+    if (is_notebook(header.pid) && (record::exited_with_0(header) || record::ended_by(header, SIGTERM)) &&
+        !is_keeping())
+        return 0;
     if (is_notebook(header.pid) && lives_on) return 1;
     const Run run = run_of(view);
     const ReportFolder folder =
         ReportFolder::for_run(run, view.text(header.working_folder), view.text(header.report_folder));
     if (is_interrupted) return report_interruption(view, folder, run);
-    if (has_succeeded(header) && header.has_fault == 0 && header.has_refused_launch == 0)
+    if (record::exited_with_0(header) && header.has_fault == 0 && header.has_refused_launch == 0)
         supersede_earlier_commands(view, folder, run);
     const bool has_job_failed = folder.marks(run).has_failure_in(placement_of(view).job_id);
     const bool is_for_run = variable("CUDIAG_KEEP") == keep_for_run;

@@ -180,7 +180,7 @@ bool add_witnesses(const Conclusion& end, Records& records) {
             const RecordView view = read_record(file);
             if (!end.keep && !is_one_of_many(view)) continue;
             has_job_failed = has_job_failed || end.folder.marks(end.run).has_failure_in(placement_of(view).job_id);
-            const bool has_succeeded = view.header().ending == record::Ending::exited && view.header().ending_code == 0;
+            const bool has_succeeded = record::exited_with_0(view.header());
             records.reports.push_back(report_of(evidence_of_process(end, view, has_succeeded && !end.keep)));
         } catch (const UserError&) {
             continue;

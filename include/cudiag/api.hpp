@@ -1,6 +1,7 @@
 // The words about CUDA that the shim and the analyzers share.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string_view>
 
@@ -50,6 +51,15 @@ constexpr bool is_check(std::string_view function) {
     return function == "cudaGetLastError" || function == "cudaPeekAtLastError";
 }
 
+// Whether it computes or copies. The rest manage a handle and its settings.
+constexpr bool is_cublas_work(std::string_view function) {
+    const auto is_one_of = [&](std::initializer_list<std::string_view> families) {
+        return std::ranges::any_of(families, [&](std::string_view family) { return function.starts_with(family); });
+    };
+    return is_one_of({"cublasSetMatrix", "cublasSetVector", "cublasGetMatrix", "cublasGetVector"}) ||
+           !is_one_of({"cublasGet", "cublasSet", "cublasCreate", "cublasDestroy", "cublasLogger"});
+}
+
 // A copy, a fill or one of cuBLAS's routines, turned down for an argument.
 constexpr bool is_refused_for_argument(Library library, std::string_view function, int code) {
     if (uses_cuda_codes(library)) {
@@ -60,9 +70,7 @@ constexpr bool is_refused_for_argument(Library library, std::string_view functio
     }
     constexpr int cublas_invalid_value = 7;
     if (library == Library::cublaslt) return code == cublas_invalid_value && function == "cublasLtMatmul";
-    return library == Library::cublas && code == cublas_invalid_value && !function.starts_with("cublasGet") &&
-           (!function.starts_with("cublasSet") || function.starts_with("cublasSetMatrix") ||
-            function.starts_with("cublasSetVector"));
+    return library == Library::cublas && code == cublas_invalid_value && is_cublas_work(function);
 }
 
 // After one of these, all work in the context fails until the process restarts.

@@ -255,6 +255,15 @@ struct Header {  // NOLINT(clang-analyzer-optin.performance.Padding): the counte
     HostCrash crash;
 };
 
+// For a Header, and for whatever has copied its `ending` and `ending_code`.
+constexpr bool exited_with_0(const auto& process) {
+    return process.ending == Ending::exited && process.ending_code == 0;
+}
+
+constexpr bool ended_by(const auto& process, int signal) {
+    return process.ending == Ending::signalled && process.ending_code == signal;
+}
+
 struct Record {
     Contents contents;
     Header header;

@@ -16,10 +16,6 @@ std::string dump_file_in(const record::Header& header) {
     return {header.dump_file.data(), strnlen(header.dump_file.data(), header.dump_file.size())};
 }
 
-bool was_aborted(const record::Header& header) {
-    return header.ending == record::Ending::signalled && header.ending_code == SIGABRT;
-}
-
 // The driver puts a time for %t, and adds .gz if it is asked to compress.
 std::vector<fs::path> files_named(std::string_view name) {
     std::string pattern;
@@ -44,7 +40,8 @@ std::string name_of_record(const fs::path& dump) {
 
 std::optional<fs::path> dump_of(const record::Header& header) {
     const std::string name = dump_file_in(header);
-    if (!name.starts_with('/') || (header.dump_file_is_shared != 0 && header.has_fault == 0 && !was_aborted(header)))
+    if (!name.starts_with('/') ||
+        (header.dump_file_is_shared != 0 && header.has_fault == 0 && !record::ended_by(header, SIGABRT)))
         return std::nullopt;
     std::vector<fs::path> files = files_named(name);
     std::erase_if(files, [&](const fs::path& file) { return !is_file(file) || modified_ms(file) < header.started_ms; });
@@ -54,7 +51,7 @@ std::optional<fs::path> dump_of(const record::Header& header) {
 bool has_lost_dump(const record::Header& header) {
     const std::string name = dump_file_in(header);
     std::error_code error;
-    return !name.empty() && was_aborted(header) &&
+    return !name.empty() && record::ended_by(header, SIGABRT) &&
            (!name.starts_with('/') || fs::is_other(name, error) ||
             access(fs::path(name).parent_path().c_str(), W_OK) != 0);
 }

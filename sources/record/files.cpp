@@ -88,7 +88,7 @@ std::optional<Pulse> read_pulse(const fs::path& record_file) {
                                  header.crash.address != 0,
                  .has_fault = header.has_fault != 0,
                  .has_refused_work = header.has_refused_launch != 0,
-                 .has_succeeded = header.ending == record::Ending::exited && header.ending_code == 0,
+                 .has_succeeded = record::exited_with_0(header),
                  .has_reported = header.has_reported != 0,
                  .fault_due_ms = record::fault_due_ms(*loaded.data),
                  .pid = header.pid,

@@ -114,8 +114,7 @@ private:
 }  // namespace
 
 std::optional<Hang> read_hang(const RecordView& view, const StreamWatch& watch, Symbolizer& symbolizer) {
-    const bool has_succeeded = view.header().ending == record::Ending::exited && view.header().ending_code == 0;
-    if (!watch.may_hang() || view.fault() != nullptr || has_succeeded) return std::nullopt;
+    if (!watch.may_hang() || view.fault() != nullptr || record::exited_with_0(view.header())) return std::nullopt;
     const HangReader reader(view, watch);
     for (const record::Wait& wait : reader.long_waits()) {
         Launches kernels = reader.kernels_behind(wait);

@@ -9,36 +9,49 @@
 namespace cudiag {
 namespace {
 
-// Yama and some containers forbid this to all but a process's ancestors.
-std::optional<std::uint64_t> marked_ticket(int pid, const record::Stream& stream) {
-    std::uint32_t marker = 0;
-    const iovec own{&marker, sizeof marker}, theirs{reinterpret_cast<void*>(stream.marker_address), sizeof marker};
-    if (pid <= 0 || process_vm_readv(pid, &own, 1, &theirs, 1, 0) != sizeof marker) return std::nullopt;
-    return record::ticket_in(marker, stream.enqueued);
+bool needs_marker(const record::Stream& stream, std::uint64_t completed) {
+    return completed < stream.last_launch && stream.marked > completed;
 }
 
 }  // namespace
 
+// Yama and some containers forbid this to all but a process's ancestors.
+StreamWatch::Markers StreamWatch::read_markers(const Pulse& pulse) {
+    Markers markers;
+    for (std::size_t slot = record::overflow_stream + 1; pulse.pid > 0 && slot < pulse.streams.size(); ++slot) {
+        const record::Stream& stream = pulse.streams[slot];
+        if (!needs_marker(stream, stream.completed)) continue;
+        std::uint32_t marker = 0;
+        const iovec own{&marker, sizeof marker}, theirs{reinterpret_cast<void*>(stream.marker_address), sizeof marker};
+        if (process_vm_readv(pulse.pid, &own, 1, &theirs, 1, 0) == sizeof marker) {
+            markers.tickets[slot] = record::ticket_in(marker, stream.enqueued);
+        } else if (errno == ESRCH) {
+            markers.is_process_gone = true;
+        }
+    }
+    return markers;
+}
+
 StreamWatch StreamWatch::in_record(const RecordView& view, std::int64_t at_ms) {
     StreamWatch watch(view.header().stall_ms);
     watch.at_ms_ = at_ms;
-    watch.see(view.data().streams, view.data().waits, 0);
+    watch.see(view.data().streams, view.data().waits, {});
     watch.launched_ms_ = at_ms;
     watch.has_markers_ = view.header().interrupted_ms == at_ms && view.header().mode != Mode::off;
     return watch;
 }
 
 void StreamWatch::look(const Pulse& pulse) {
-    const StreamWatch before = *this;
+    const Markers markers = read_markers(pulse);
+    // A dying process loses its memory before it lets go of its record.
+    if (markers.is_process_gone && has_markers_) return;
     at_ms_ = monotonic_ms();
     if (std::exchange(launches_, pulse.launches) != pulse.launches) launched_ms_ = at_ms_;
-    errno = 0;
-    see(pulse.streams, pulse.waits, pulse.pid);
-    // A dying process loses its memory before it lets go of its record.
-    if (before.has_markers_ && !has_markers_ && errno == ESRCH) *this = before;
+    see(pulse.streams, pulse.waits, markers);
 }
 
-void StreamWatch::see(std::span<const record::Stream> streams, std::span<const record::Wait> waits, int pid) {
+void StreamWatch::see(std::span<const record::Stream> streams, std::span<const record::Wait> waits,
+                      const Markers& markers) {
     const bool is_first = streams_.empty();
     streams_.resize(streams.size());
     has_markers_ = true;
@@ -46,10 +59,10 @@ void StreamWatch::see(std::span<const record::Stream> streams, std::span<const r
         const record::Stream& recorded = streams[slot];
         Stream& seen = streams_[slot];
         std::uint64_t completed = std::max(recorded.completed, seen.completed);
-        if (completed < recorded.last_launch && recorded.marked > completed) {
-            const auto marked = marked_ticket(pid, recorded);
-            has_markers_ = has_markers_ && marked;
-            completed = std::max(completed, marked.value_or(0));
+        if (needs_marker(recorded, completed)) {
+            const auto marked = markers.tickets.find(slot);
+            has_markers_ = has_markers_ && marked != markers.tickets.end();
+            if (marked != markers.tickets.end()) completed = std::max(completed, marked->second);
         } else if (completed < recorded.last_launch && recorded.marker_address == 0) {
             has_markers_ = false;
         }

@@ -2,6 +2,8 @@
 // markers are read from outside.
 #pragma once
 
+#include <map>
+
 #include "sources/record/files.hpp"
 
 namespace cudiag {
@@ -34,7 +36,13 @@ public:
     const std::vector<Stream>& streams() const { return streams_; }
 
 private:
-    void see(std::span<const record::Stream> streams, std::span<const record::Wait> waits, int pid);
+    struct Markers {
+        std::map<std::size_t, std::uint64_t> tickets;  // by slot, where one could be read
+        bool is_process_gone = false;
+    };
+
+    static Markers read_markers(const Pulse& pulse);
+    void see(std::span<const record::Stream> streams, std::span<const record::Wait> waits, const Markers& markers);
 
     std::int64_t stall_ms_;
     std::int64_t at_ms_ = 0;

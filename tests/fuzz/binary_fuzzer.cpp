@@ -1,7 +1,5 @@
 // binary_fuzzer ROUNDS SEED FILE...: reads damaged copies of each file as `archs` and `doctor` do, and prints how
 // many of them were accepted. Any failure but a UserError ends it; the sanitizers do the rest.
-#include <sys/mman.h>
-
 #include <cstring>
 #include <iostream>
 
@@ -9,6 +7,7 @@
 #include "names/archs.hpp"
 #include "sources/binary/gpu_images.hpp"
 #include "sources/binary/linkage.hpp"
+#include "tests/tools/memory_file.hpp"
 
 namespace cudiag {
 namespace {
@@ -50,9 +49,8 @@ private:
 };
 
 bool is_accepted(const std::string& bytes) {
-    const Descriptor file(memfd_create("fuzzed", 0));
-    if (write(file.get(), bytes.data(), bytes.size()) != std::ssize(bytes)) std::abort();
-    const std::string path = "/proc/self/fd/" + std::to_string(file.get());
+    const MemoryFile file(bytes);
+    const std::string path = file.path();
     read_linkage(path);
     imports_of(path);
     exports_of(path);

@@ -1,13 +1,12 @@
 // dump_fuzzer ROUNDS SEED FILE...: explains damaged copies of each GPU core dump, and prints how many of them were
 // accepted. Any failure but a UserError ends it; the sanitizers do the rest.
-#include <sys/mman.h>
-
 #include <iostream>
 
 #include "damage.hpp"
 #include "show.hpp"
 #include "sources/dump/elf_part.hpp"
 #include "sources/dump/evidence.hpp"
+#include "tests/tools/memory_file.hpp"
 
 namespace cudiag {
 namespace {
@@ -55,11 +54,10 @@ private:
 };
 
 bool is_accepted(const std::string& bytes) {
-    const Descriptor file(memfd_create("fuzzed", 0));
-    if (!write_all(file.get(), bytes)) std::abort();
+    const MemoryFile file(bytes);
     Evidence evidence;
     try {
-        add_dump(read_dump("/proc/self/fd/" + std::to_string(file.get()), "/"), evidence);
+        add_dump(read_dump(file.path(), "/"), evidence);
     } catch (const UserError&) {
         return false;
     }

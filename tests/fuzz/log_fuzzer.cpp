@@ -1,7 +1,5 @@
 // log_fuzzer ROUNDS SEED TEXT: damages parts of a text full of messages, and takes each through to the renderers.
 // It prints how many gave a finding.
-#include <sys/mman.h>
-
 #include <array>
 #include <fstream>
 #include <iostream>
@@ -11,8 +9,8 @@
 #include "analyzers/log/rules.hpp"
 #include "sources/log/log_file.hpp"
 #include "sources/log/output_reader.hpp"
-#include "support/system/files.hpp"
 #include "tests/fuzz/show.hpp"
+#include "tests/tools/memory_file.hpp"
 
 namespace {
 
@@ -82,10 +80,9 @@ private:
 
 // Only a file is unpacked and decoded.
 void read_as_file(const std::string& bytes) {
-    const Descriptor file(memfd_create("log", 0));
-    write_all(file.get(), bytes);
+    const MemoryFile file(bytes);
     try {
-        read_logs({"/proc/self/fd/" + std::to_string(file.get())}, message_rules());
+        read_logs({file.path()}, message_rules());
     } catch (const UserError&) {
         return;  // a refusal is a fair answer
     }

@@ -1,18 +1,16 @@
 #include "sources/log/log_file.hpp"
 
 #include <gtest/gtest.h>
-#include <sys/mman.h>
 
-#include "support/system/files.hpp"
+#include "tests/tools/memory_file.hpp"
 
 namespace cudiag {
 namespace {
 
 std::string quote_in(const std::string& bytes) {
     static const MessageRules rules{.messages = {{.name = "test", .phrases = {"it went wrong"}}}};
-    const Descriptor file(memfd_create("log", 0));
-    write_all(file.get(), bytes);
-    const Output output = read_logs({"/proc/self/fd/" + std::to_string(file.get())}, rules).output.value_or(Output());
+    const MemoryFile file(bytes);
+    const Output output = read_logs({file.path()}, rules).output.value_or(Output());
     return output.messages.empty() ? "" : output.messages.front().quote;
 }
 

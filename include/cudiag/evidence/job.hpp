@@ -82,7 +82,7 @@ struct Member {
     std::optional<Frame> raised_at;
     bool is_flight_record = false;  // then a watchdog has seen all that has finished
 
-    bool succeeded() const { return ending == record::Ending::exited && ending_code == 0 && !is_fatal; }
+    bool succeeded() const { return record::exited_with_0(*this) && !is_fatal; }
     bool is_alive() const { return job.moment == Moment::running || job.moment == Moment::stalled; }
 
     // These numbers are summed or taken for sizes, so one that is negative or huge counts as not known.
