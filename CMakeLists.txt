@@ -34,14 +34,13 @@ include(cmake/Embed.cmake)
 add_library(cudiag_include INTERFACE)
 target_include_directories(cudiag_include INTERFACE include)
 
-add_subdirectory(shim)
-
-# Not the shim, which compiles quickly, and whose files have options of their own.
 set(CMAKE_UNITY_BUILD ${CUDIAG_UNITY})
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 if(CUDIAG_UNITY)
     add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage;-Wno-shadow;-Wshadow=local>")
 endif()
+
+add_subdirectory(shim)
 if(CUDIAG_BUILD_CLI)
     include(cmake/Libraries.cmake)
     add_compile_options(${CUDIAG_COMMAND_FLAGS})

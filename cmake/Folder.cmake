@@ -19,6 +19,7 @@ target_link_libraries(common INTERFACE cudiag_include fmt::fmt PkgConfig::re2 Th
 # Parsing these takes most of a small file's time.
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/precompiled.cpp CONTENT "")
 add_library(precompiled OBJECT EXCLUDE_FROM_ALL ${PROJECT_BINARY_DIR}/precompiled.cpp)
+set_target_properties(precompiled PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_link_libraries(precompiled PRIVATE common)
 target_precompile_headers(precompiled PRIVATE
     <algorithm> <chrono> <filesystem> <functional> <map> <optional> <set> <span> <variant> <vector> <fmt/format.h>)

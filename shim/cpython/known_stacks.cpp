@@ -58,7 +58,7 @@ std::span<const T> entries_of(StoredList<T> list) {
 }
 
 template <typename T = Word>
-[[gnu::always_inline]] inline T read(Word address) {
+[[gnu::always_inline]] inline T read_own(Word address) {
     return read_field<OwnMemory, T>(address);
 }
 
@@ -80,26 +80,28 @@ template <typename T = Word>
         // From 3.11 a frame's callers mostly lie just below it, and following their chain is what takes the time.
         __builtin_prefetch(reinterpret_cast<const void*>(frame - 512));
         __builtin_prefetch(reinterpret_cast<const void*>(frame - 576));
-        const auto hash_of = [&](Word field) { return read(read(code + field) + layout.cached_hash()); };
+        const auto hash_of = [&](Word field) { return read_own(read_own(code + field) + layout.cached_hash()); };
         const Word at = frame + layout.frame_instruction;
-        const Word position = layout.code_instructions != 0 ? read(at) : code + read<std::uint32_t>(at);
-        const Word first_line = read<std::uint32_t>(code + layout.code_first_line);
+        const Word position = layout.code_instructions != 0 ? read_own(at) : code + read_own<std::uint32_t>(at);
+        const Word first_line = read_own<std::uint32_t>(code + layout.code_first_line);
         // Numbers that move in small steps are kept apart, or their steps could cancel out. Beside a serial number
         // the hashes still tell code apart after Py_Finalize(), when the numbering starts again.
         hash = quick_mix(hash, position + (first_line << 40) + hash_of(layout.code_lines) + hash_of(layout.code_file));
         hash += code + hash_of(layout.code_name);
-        if (layout.code_serial != 0) hash = quick_mix(hash, read<std::uint32_t>(code + layout.code_serial));
+        if (layout.code_serial != 0) hash = quick_mix(hash, read_own<std::uint32_t>(code + layout.code_serial));
     });
-    hash = mix(hash, read(thread + python_offset::thread_interpreter));
+    hash = mix(hash, read_own(thread + python_offset::thread_interpreter));
     return mix(mix(hash, word_of(arena.at<char>(0))), process_generation);
 }
 
 [[gnu::always_inline]] inline bool parts_are_unchanged(const PythonLayout& layout, const KnownStack& known) {
-    const auto is_still_shared = [](const SharedPart& part) { return read(part.slot) == read(part.compared_slot); };
+    const auto is_still_shared = [](const SharedPart& part) {
+        return read_own(part.slot) == read_own(part.compared_slot);
+    };
     const auto equals_its_copy = [&](const LongPart& part) {
-        const Word object = read(part.slot);
+        const Word object = read_own(part.slot);
         const auto* data = reinterpret_cast<const void*>(object + part.data_offset);
-        return read(object + layout.object_size()) == part.size_field &&
+        return read_own(object + layout.object_size()) == part.size_field &&
                std::memcmp(data, memo().at<char>(part.copy), part.compared) == 0;
     };
     return are_unchanged(entries_of(known.short_texts), layout.ascii_header) &&
@@ -147,7 +149,7 @@ public:
 
     void add_frame(Word code, std::int64_t offset) {
         if (layout_.code_serial != 0) {
-            is_sound_ = is_sound_ && read<std::uint32_t>(code + layout_.code_serial) != 0;  // 0 once they run out
+            is_sound_ = is_sound_ && read_own<std::uint32_t>(code + layout_.code_serial) != 0;  // 0 once they run out
             return;
         }
         add_text(code + layout_.code_file);
@@ -164,7 +166,7 @@ public:
     }
 
 private:
-    bool has_hash(Word slot) const { return read<std::int64_t>(read(slot) + layout_.cached_hash()) != -1; }
+    bool has_hash(Word slot) const { return read_own<std::int64_t>(read_own(slot) + layout_.cached_hash()) != -1; }
 
     void add_text(Word slot) {
         const auto is_listed = [&](const auto& list) {
@@ -172,16 +174,16 @@ private:
         };
         if (has_hash(slot) || is_listed(shorts_) || is_listed(longs_) || is_listed(shared_)) return;
         for (const LongPart& other : longs_.entries()) {
-            if (read(other.slot) != read(slot)) continue;
+            if (read_own(other.slot) != read_own(slot)) continue;
             shared_.add({slot, other.slot});
             return;
         }
-        const PythonString string = string_at<OwnMemory>(layout_, read(slot));
+        const PythonString string = string_at<OwnMemory>(layout_, read_own(slot));
         const std::size_t size = string.length * string.width;
-        if (string.data != read(slot) + layout_.ascii_header) {
+        if (string.data != read_own(slot) + layout_.ascii_header) {
             is_sound_ = is_sound_ && size != 0;
             // Its kind comes first: a string of the same length in narrower characters ends sooner.
-            add_long(slot, read(slot) + layout_.string_state(), 1, 1);
+            add_long(slot, read_own(slot) + layout_.string_state(), 1, 1);
         } else if (size < sizeof(ShortText::bytes)) {
             shorts_.add({slot, start_of_text(slot, layout_.ascii_header)});
             return;
@@ -192,15 +194,16 @@ private:
     void add_table(Word slot, std::int64_t offset) {
         if (has_hash(slot)) return;
         constexpr std::size_t step = 64;  // so that stacks which differ by a line or two share their list
-        const Word data = read(slot) + layout_.bytes_data();
-        const std::span table(reinterpret_cast<const std::uint8_t*>(data), read(read(slot) + layout_.object_size()));
+        const Word data = read_own(slot) + layout_.bytes_data();
+        const std::span table(reinterpret_cast<const std::uint8_t*>(data),
+                              read_own(read_own(slot) + layout_.object_size()));
         const std::size_t deciding = python_line(layout_.lines, table, 0, offset).deciding_bytes;
         add_long(slot, data, table.size(), std::min(table.size(), (deciding + step - 1) / step * step));
     }
 
     void add_long(Word slot, Word data, std::size_t size, std::size_t compared) {
-        const Word object = read(slot);
-        const LongPart part{slot, read(object + layout_.object_size()),
+        const Word object = read_own(slot);
+        const LongPart part{slot, read_own(object + layout_.object_size()),
                             memo().intern(reinterpret_cast<void*>(data), size),
                             static_cast<std::uint32_t>(compared) & 0xffffffU, static_cast<std::uint8_t>(data - object)};
         const auto covers_it = [&](const LongPart& other) {
@@ -227,7 +230,7 @@ Ref known_python_stack(const Interpreter& interpreter, Word thread, const Arena&
                                              Ref stack) {
     const PythonLayout& layout = *interpreter.layout;
     // Each interpreter numbers its own code, and only the main one's address is never another's.
-    const bool is_in_main = read(thread + python_offset::thread_interpreter) == interpreter.main_interpreter();
+    const bool is_in_main = read_own(thread + python_offset::thread_interpreter) == interpreter.main_interpreter();
     if (stack == 0 || memo().is_full() || (layout.code_serial != 0 && !is_in_main)) return;
     const Word key = key_of(layout, thread, arena);
     Copies copies(layout);

@@ -17,7 +17,7 @@ struct Parent {
     std::array<Sighting, 2> to_entries;
 };
 
-struct Node {
+struct TreeNode {
     Word module, type;
     Word entry;  // in its parent's dictionary: the address of its name, which its own follows
     Word name, name_hash;
@@ -26,7 +26,7 @@ struct Node {
 };
 
 // Entries are only added, from index 1. When there is no room all are dropped, and `era` tells readers so.
-std::array<Node, most_modules> nodes;
+std::array<TreeNode, most_modules> nodes;
 std::array<Parent, most_parents> parents;
 std::uint16_t node_count, parent_count;
 constinit HashIndex<2 * most_modules> index;
@@ -68,7 +68,7 @@ public:
     ModelReader(const PythonLayout& layout, Word root) : layout_(layout), root_(root), first_(node_count + 1U) {}
 
     // False if it did not fit.
-    bool add(Node node, std::size_t depth) {  // NOLINT(misc-no-recursion): to a bounded depth
+    bool add(TreeNode node, std::size_t depth) {  // NOLINT(misc-no-recursion): to a bounded depth
         if (index.find(key_of(era, root_, node.module)) >= first_) return true;
         if (node_count + 1U == most_modules || parent_count + 1U == most_parents) return false;
         --allowance;
@@ -112,7 +112,7 @@ public:
     // Follows the words from the outermost module inwards, so that each address is known to be in use when it is read.
     bool still_holds(const PythonLayout& layout) const {
         for (std::size_t at = size_; at-- > 0;) {
-            const Node node = nodes[line_[at]];
+            const TreeNode node = nodes[line_[at]];
             const Parent way = parents[node.way];
             if (!is_current()) return false;
             if (node.way != 0 && !leads_to(layout, way, node)) return false;
@@ -135,7 +135,7 @@ private:
         return load(era) == era_;
     }
 
-    static bool leads_to(const PythonLayout& layout, const Parent& way, const Node& node) {
+    static bool leads_to(const PythonLayout& layout, const Parent& way, const TreeNode& node) {
         return std::ranges::all_of(way.to_children, &Sighting::still_holds) &&
                std::ranges::all_of(way.to_entries, &Sighting::still_holds) &&
                Sighting{node.entry + sizeof(Word), node.module}.still_holds() &&

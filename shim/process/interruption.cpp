@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::array interruptions{SIGINT, SIGTERM};
 
-SpinLock lock;
+SpinLock interruption_lock;
 int waiting_threads;
 std::array<struct sigaction, interruptions.size()> earlier_actions;
 std::atomic<Callback> markers_reader;
@@ -56,7 +56,7 @@ void restore_actions() {
 }  // namespace
 
 void watch_for_interruption(Callback read_markers) {
-    const std::lock_guard guard(lock);
+    const std::lock_guard guard(interruption_lock);
     if (waiting_threads++ != 0) return;
     locate_reporter();
     markers_reader = read_markers;
@@ -73,7 +73,7 @@ void watch_for_interruption(Callback read_markers) {
 }
 
 void stop_watching_for_interruption() {
-    const std::lock_guard guard(lock);
+    const std::lock_guard guard(interruption_lock);
     if (--waiting_threads == 0) restore_actions();
 }
 

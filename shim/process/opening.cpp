@@ -17,7 +17,7 @@ namespace cudiag::shim {
 namespace {
 
 bool turned_off;
-SpinLock lock;
+SpinLock opening_lock;
 
 void describe_process(record::Header& header) {
     const Arena arena = failure_arena();
@@ -54,7 +54,7 @@ void write_contents(record::Contents& contents) {
 }
 
 [[gnu::cold, gnu::noinline]] void begin_record() {
-    const std::lock_guard guard(lock);
+    const std::lock_guard guard(opening_lock);
     if (existing_record() != nullptr || turned_off) return;
     if (!create_record()) {
         say(FMT_COMPILE("there is no memory for a record, so this process is not watched"));

@@ -44,7 +44,7 @@ constexpr auto allowed_prefixes = std::to_array<std::string_view>({
 
 std::array<char, 16 << 10> text;
 Word recorded_hash;
-SpinLock lock;
+SpinLock variables_lock;
 
 // Only this process knows the secrets of its environment, which `cudiag` could not tell from other words.
 Ref keep_without_secrets(std::size_t size) {
@@ -89,7 +89,7 @@ bool is_allowed(std::string_view variable) {
 }  // namespace
 
 void record_variables() {
-    const std::unique_lock guard(lock, std::try_to_lock);
+    const std::unique_lock guard(variables_lock, std::try_to_lock);
     if (!guard.owns_lock()) return;
     const KeepErrno keep_errno;
     record::Header& header = the_record().header;

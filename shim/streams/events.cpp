@@ -23,7 +23,7 @@ struct Place {
 };
 
 std::array<Place, 4096> places;
-SpinLock lock;
+SpinLock events_lock;
 
 Place& place_of(Word event) { return places[mix(1, event) % places.size()]; }
 
@@ -33,19 +33,19 @@ bool is_distrusted(Word event) {
 }
 
 void forget(Word event) {
-    const std::lock_guard guard(lock);
+    const std::lock_guard guard(events_lock);
     if (Place& place = place_of(event); place.event == event) place.event = 0;
 }
 
 record::Stream* stream_of(Word event) {
-    const std::lock_guard guard(lock);
+    const std::lock_guard guard(events_lock);
     const Place& place = place_of(event);
     return event != 0 && place.event == event ? &the_record().streams[place.point.stream] : nullptr;
 }
 
 // Forwards a call that waits for the event, and returns what it waited for, if that is known.
 std::optional<Point> forward_and_find(Call& call, Word event) {
-    std::unique_lock guard(lock);
+    std::unique_lock guard(events_lock);
     const Place before = place_of(event);
     guard.unlock();
     if (!call.forward() || before.event != event || event == 0) return std::nullopt;
@@ -70,7 +70,7 @@ void on_event_record(Call& call) {
     Word ticket = stream != nullptr ? load(stream->enqueued) : 0;
 
     Place& place = place_of(event);
-    std::unique_lock guard(lock);
+    std::unique_lock guard(events_lock);
     place.event = 0;
     const std::uint32_t changes = ++place.changes;
     const bool is_alone = ++place.recorders == 1;

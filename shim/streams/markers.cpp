@@ -39,7 +39,7 @@ record::Lapses write_marker(record::Stream& stream, Word ticket) {
 }
 
 std::array<ContextPages, 64> all_pages;
-SpinLock lock;
+SpinLock markers_lock;
 
 // Pinning waits for the context's running work, and perhaps for other contexts'. Any of it may be waiting for
 // this thread, but of another context's only what looks like it is feared, or a busy GPU would shut out the rest.
@@ -66,7 +66,7 @@ int pin(ContextPages& pages) {
 // Finds the current context's pages, pinning them if need be. Returns why there are none, or 0.
 record::Lapses find_pages(Word context, ContextPages*& found) {
     if (driver_api()->write_value == nullptr) return note_markers_refused(CUDA_ERROR_NOT_SUPPORTED);
-    const std::lock_guard guard(lock);
+    const std::lock_guard guard(markers_lock);
     auto* pages = std::ranges::find(all_pages, context, &ContextPages::context);
     if (pages == all_pages.end()) {
         const CaptureGate gate;
@@ -117,7 +117,7 @@ void pin_pages_early() {
 }
 
 void release_pages_of(Word context) {
-    const std::lock_guard guard(lock);
+    const std::lock_guard guard(markers_lock);
     for (ContextPages& pages : all_pages) {
         if (pages.context == context) pages.context = 0;
     }

@@ -20,7 +20,7 @@ struct StreamWaits {
 std::array<Wait, 8192> waits;
 Word wait_count;
 std::array<StreamWaits, stream_slots> by_stream;
-SpinLock lock;
+SpinLock order_lock;
 
 void advance(record::Stream& stream, Word ticket) {
     const Word before = load(stream.completed);
@@ -43,7 +43,7 @@ bool has_open_waits(std::uint16_t slot) { return load(by_stream[slot].newest) !=
 
 [[gnu::noinline]] void settle_waits(std::uint16_t first) {
     auto& streams = the_record().streams;
-    const std::lock_guard guard(lock);
+    const std::lock_guard guard(order_lock);
     std::array<std::uint16_t, 64> advanced{first};
     for (std::size_t left = 1; left != 0;) {
         const std::uint16_t slot = advanced[--left];
@@ -80,7 +80,7 @@ void read_marker(record::Stream& stream) {
 void note_wait(record::Stream& stream, Word ticket, Point source) {
     // CUDA does not say whether a wait ends when the other context dies, so it proves nothing about that one.
     if (load(the_record().streams[source.stream].context) != load(stream.context)) return;
-    const std::lock_guard guard(lock);
+    const std::lock_guard guard(order_lock);
     StreamWaits& own = by_stream[slot_of(stream)];
     ++wait_count;
     waits[wait_count % waits.size()] = {own.newest, ticket, source};
@@ -88,7 +88,7 @@ void note_wait(record::Stream& stream, Word ticket, Point source) {
 }
 
 void abandon_work(record::Stream& stream) {
-    const std::lock_guard guard(lock);
+    const std::lock_guard guard(order_lock);
     StreamWaits& own = by_stream[slot_of(stream)];
     store(own.settled, own.newest);
     if (!has_fault()) raise_to(stream.completed, load(stream.enqueued));

@@ -25,7 +25,7 @@ struct StagedValues {
 using StagedList = std::array<StagedValues, 4096>;
 StagedList* staged;
 Word staged_count;
-SpinLock lock;
+SpinLock staging_lock;
 
 std::size_t staged_size(const Values& values) { return std::min(values.span(), most_staged_bytes); }
 
@@ -62,7 +62,7 @@ record::Lapses stage_values(const Values& values, record::Stream& stream, record
     const std::size_t size = staged_size(values);
     ContextPages* pages = load(state_of(stream).pages);
     const CaptureGate gate;
-    std::unique_lock guard(lock);
+    std::unique_lock guard(staging_lock);
     if (staged == nullptr) staged = map_zeroed<StagedList>();
     if (!gate.is_open() || pages == nullptr || staged == nullptr) return record::lapse::values_unread;
     const Word position = reserve(*pages, size, slot_of(stream));
@@ -76,7 +76,7 @@ record::Lapses stage_values(const Values& values, record::Stream& stream, record
 }
 
 void scan_staged_values() {
-    const std::lock_guard guard(lock);
+    const std::lock_guard guard(staging_lock);
     for (Word index = staged_count - std::min<Word>(staged_count, std::tuple_size_v<StagedList>); index < staged_count;
          ++index)
         scan((*staged)[index % staged->size()]);

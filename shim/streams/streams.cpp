@@ -15,7 +15,7 @@ namespace cudiag::shim {
 namespace {
 
 std::size_t states_used;
-SpinLock lock;
+SpinLock streams_lock;
 thread_local std::uint16_t last_slot;
 
 std::uint32_t owner_of(Word handle) { return handle == Call::per_thread_stream ? thread_id() : 0; }
@@ -64,7 +64,7 @@ struct Identity {
 };
 
 record::Stream& add_stream(const Identity& identity) {
-    const std::lock_guard guard(lock);
+    const std::lock_guard guard(streams_lock);
     if (record::Stream* known = find_stream(identity.context, identity.handle)) return *known;
     record::Stream* stream = free_slot();
     if (stream == nullptr) return the_record().streams[record::overflow_stream];

@@ -47,18 +47,29 @@ std::string source_path(Dwarf_Die* unit, const char* file) {
     return (fs::path(folder != nullptr ? folder : "") / file).lexically_normal();
 }
 
-// The functions that hold `address`, outermost first. dwarf_getscopes() stops at an inlined one's definition.
-bool collect_functions(Dwarf_Die* parent, Dwarf_Addr address, std::vector<Dwarf_Die>& functions) {
+enum class Search : std::uint8_t { namespaces, everywhere };
+
+bool collect_functions(Dwarf_Die* parent, Dwarf_Addr address, Search search, std::vector<Dwarf_Die>& functions) {
     Dwarf_Die die;
     for (int more = dwarf_child(parent, &die); more == 0; more = dwarf_siblingof(&die, &die)) {
         const int tag = dwarf_tag(&die);
         const bool holds_it = dwarf_haspc(&die, address) == 1;
         if (holds_it && (tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine)) functions.push_back(die);
-        // A lambda's code is described inside a function that does not hold it.
-        const bool may_enclose = functions.empty() && tag != DW_TAG_enumeration_type;
-        if ((holds_it || may_enclose) && (collect_functions(&die, address, functions) || holds_it)) return true;
+        const bool may_enclose =
+            search == Search::everywhere ? tag != DW_TAG_enumeration_type : tag == DW_TAG_namespace;
+        if (!holds_it && !(may_enclose && functions.empty())) continue;
+        if (collect_functions(&die, address, search, functions) || holds_it) return true;
     }
     return false;
+}
+
+// The functions that hold `address`, outermost first. dwarf_getscopes() stops at an inlined one's definition.
+std::vector<Dwarf_Die> functions_at(Dwarf_Die* unit, Dwarf_Addr address) {
+    std::vector<Dwarf_Die> functions;
+    // A lambda's code is described inside a function that does not hold it, and looking into each takes long.
+    if (!collect_functions(unit, address, Search::namespaces, functions))
+        collect_functions(unit, address, Search::everywhere, functions);
+    return functions;
 }
 
 }  // namespace
@@ -90,7 +101,7 @@ public:
         Dwarf_Addr bias = 0;
         std::vector<Dwarf_Die> functions;
         if (Dwarf_Die* unit = module_ != nullptr ? unit_at(address, bias) : nullptr)
-            collect_functions(unit, address - bias, functions);
+            functions = functions_at(unit, address - bias);
         if (frame >= functions.size()) return {};
         return parameters_of(&functions[functions.size() - 1 - frame]);
     }
@@ -139,8 +150,7 @@ private:
         Frame frame{.file = source_path(unit, dwarf_linesrc(line, nullptr, nullptr)), .binary = path_};
         dwarf_lineno(line, &frame.line);
 
-        std::vector<Dwarf_Die> functions;
-        collect_functions(unit, address - bias, functions);
+        std::vector<Dwarf_Die> functions = functions_at(unit, address - bias);
         if (functions.empty()) return {frame};
         Dwarf_Files* files = nullptr;
         dwarf_getsrcfiles(unit, &files, nullptr);

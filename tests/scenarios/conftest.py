@@ -1,4 +1,6 @@
 import signal
+from collections import defaultdict
+from itertools import count
 
 import pytest
 
@@ -9,6 +11,15 @@ signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 pytest.register_assert_rewrite("harness")
 
 from harness import MODES, Machine  # noqa: E402
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    """Workers take long tests first, and from the files by turns: neighbours would wait for the same compiler."""
+    if not hasattr(config, "workerinput"):
+        return
+    turns = defaultdict(count)
+    items.sort(key=lambda item: (item.get_closest_marker("large") is None, next(turns[item.path])))
 
 
 @pytest.fixture

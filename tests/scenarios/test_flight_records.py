@@ -7,6 +7,7 @@ import random
 
 import pytest
 from cluster import isolated
+from dumping import dump_from, program
 from harness import PROGRAMS, TORCH_PYTHON, assert_origin
 
 # Eight ranks: pairs that share a layer, and two halves that share experts.
@@ -114,6 +115,13 @@ def test_beside_the_log_its_fault_comes_first_and_its_timeout_goes(machine):
         "illegal-address",
         "collective-timeout",
     ]
+
+
+def test_beside_a_core_dump_its_fault_comes_first(machine):
+    dump = dump_from(machine, program(), "plain")
+    write(machine, {6}, finished=-3)
+    fault, wait = explained(machine, "dumps", dump)["findings"]
+    assert (fault["origin"]["device_code"]["function"], wait["facts"]["culprit_ranks"]) == ("element", [6])
 
 
 class MakesFolder:

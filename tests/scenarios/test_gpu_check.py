@@ -12,7 +12,7 @@ GPU_CHECK = ROOT / "scripts/gpu-check"
 TWO_GPUS = "--gpus sm_90,sm_90"
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def bundle(tmp_path_factory):
     """Moved after it is packed, as it would be to another machine."""
     folder = tmp_path_factory.mktemp("bundle")

@@ -23,7 +23,7 @@ def tool(name):
     return shutil.which(name) or pytest.skip(f"{name} is not installed")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def help_pages():
     commands = re.findall(r"^  ([a-z]+)  ", output_of(CUDIAG, "--help"), re.MULTILINE)
     assert set(commands) >= CONTRACT

@@ -86,6 +86,7 @@ foreach(version 12 13)
     sim_library(sim_cublaslt${version} libcublasLt.so.${version} libcublasLt.so.${version} libraries/cublaslt.cpp)
     add_fallbacks(sim_cublaslt${version} cublaslt ${version})
 endforeach()
+set_target_properties(sim_cublas12 sim_cublaslt12 PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 sim_library(sim_nvml libnvidia-ml.so.1 "" libraries/nvml.cpp)
 sim_library(sim_cupti libcupti.so.13 libcupti.so.13 libraries/cupti.cpp)

@@ -57,6 +57,21 @@ std::vector<std::string> after_no_memory(const Sequel& sequel, const std::string
                               .output = stderr_of(text)}));
 }
 
+std::vector<std::string> after_unsupported(const std::string& function, const Sequel& sequel = {}) {
+    constexpr int not_supported = 15;
+    return verdicts(diagnose(
+        {.process = {.pid = 1, .ending = record::Ending::exited, .ending_code = 1},
+         .failures = {{.function = function, .status = status_of(Library::cublas, not_supported), .sequel = sequel}}}));
+}
+
+TEST(Blame, UnsupportedWorkOfAnyKindIsTheCauseIfTheProgramGivesUpThere) {
+    for (const char* work : {"cublasGemmEx", "cublasDotEx", "cublasStrsm", "cublasGetMatrix"}) {
+        EXPECT_EQ(after_unsupported(work).size(), 1U) << work;
+        EXPECT_THAT(after_unsupported(work, {.work_followed = true}), IsEmpty()) << work;
+    }
+    EXPECT_THAT(after_unsupported("cublasSetMathMode"), IsEmpty());
+}
+
 TEST(Blame, AnExceptionCountsWithItsCausesButNotWithWhatWasPrintedBefore) {
     const Sequel cleared{.was_cleared = true};
     const std::string other = raised("KeyError: 'cuda_device'", 9);
