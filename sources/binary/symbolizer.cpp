@@ -72,17 +72,23 @@ std::vector<Dwarf_Die> functions_at(Dwarf_Die* unit, Dwarf_Addr address) {
     return functions;
 }
 
+int find_debug_file(Dwfl_Module* module, void** user_data, const char* name, Dwarf_Addr base, const char* file,
+                    const char* link, GElf_Word checksum, char** found) {
+    // glibc is on every stack and tells nothing, and its separate debug file takes longer to unpack than all else.
+    if (file_name(name) == "libc.so.6") return -1;
+    // The whole search ends by loading a network client, so it is only for a binary that names its debug file.
+    const auto search = link != nullptr ? dwfl_standard_find_debuginfo : dwfl_build_id_find_debuginfo;
+    return search(module, user_data, name, base, file, link, checksum, found);
+}
+
 }  // namespace
 
 class Symbolizer::Binary {
 public:
     explicit Binary(std::string path) : path_(std::move(path)) {
-        static const Dwfl_Callbacks usual{dwfl_build_id_find_elf, dwfl_standard_find_debuginfo,
-                                          dwfl_offline_section_address, nullptr};
-        // glibc is on every stack and tells nothing, and its separate debug file takes longer to unpack than all else.
-        static const Dwfl_Callbacks own_symbols_only{dwfl_build_id_find_elf, [](auto...) { return -1; },
-                                                     dwfl_offline_section_address, nullptr};
-        session_.reset(dwfl_begin(file_name(path_) == "libc.so.6" ? &own_symbols_only : &usual));
+        static const Dwfl_Callbacks callbacks{dwfl_build_id_find_elf, find_debug_file, dwfl_offline_section_address,
+                                              nullptr};
+        session_.reset(dwfl_begin(&callbacks));
         if (session_ == nullptr || !is_file(path_)) return;
         module_ = dwfl_report_elf(session_.get(), path_.c_str(), path_.c_str(), -1, 0, true);
         dwfl_report_end(session_.get(), nullptr, nullptr);

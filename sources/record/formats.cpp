@@ -1,6 +1,7 @@
 #include "sources/record/formats.hpp"
 
 #include <fmt/format.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 
@@ -143,7 +144,18 @@ void load_format_1(const ReadBytes& read, std::span<const Part> only, LoadedReco
     }
 }
 
+// The parts that stay empty cost nothing. calloc() would clear them all, from its second record on.
+LoadedRecord empty_record() {
+    void* pages = mmap(nullptr, sizeof(record::Record), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED) throw std::bad_alloc();
+    LoadedRecord loaded;
+    loaded.data.reset(static_cast<record::Record*>(pages));
+    return loaded;
+}
+
 }  // namespace
+
+void LoadedRecord::Unmap::operator()(record::Record* record) const { munmap(record, sizeof *record); }
 
 LoadedRecord load_record(const ReadBytes& read, std::span<const Part> only) {
     record::Contents contents{};
@@ -154,9 +166,7 @@ LoadedRecord load_record(const ReadBytes& read, std::span<const Part> only) {
         throw UserError(fmt::format("the record has format {}, and this cudiag reads formats 1 to {}", contents.version,
                                     record::format_version));
     }
-    LoadedRecord loaded;
-    loaded.data.reset(static_cast<record::Record*>(std::calloc(1, sizeof(record::Record))));
-    if (loaded.data == nullptr) throw std::bad_alloc();
+    LoadedRecord loaded = empty_record();
     if (contents.version == 1) {
         load_format_1(read, only, loaded);
         return loaded;

@@ -1,7 +1,6 @@
 // Turns a record of any released format into the present one. Nothing else knows that there are several.
 #pragma once
 
-#include <cstdlib>
 #include <functional>
 #include <memory>
 #include <span>
@@ -14,8 +13,11 @@ namespace cudiag {
 using ReadBytes = std::function<std::size_t(std::span<char> into, std::size_t offset)>;
 
 struct LoadedRecord {
-    // From calloc(), so that the parts which stay empty cost nothing.
-    std::unique_ptr<record::Record, void (*)(void*)> data{nullptr, std::free};
+    struct Unmap {
+        void operator()(record::Record* record) const;
+    };
+
+    std::unique_ptr<record::Record, Unmap> data;
     bool is_cut = false;  // then it has the entries that were whole
     bool is_damaged = false;
 };

@@ -1,9 +1,21 @@
 """Tying an asynchronous fault to its kernel, and never to another."""
 
+import subprocess
+
 import pytest
 from harness import PROGRAMS, TORCH_PYTHON, assert_origin, line_of, nvcc
 
 IN_CONVOLVE = "--fault illegal-address@convolve"
+
+
+def test_the_line_of_a_program_whose_debug_information_lies_beside_it(machine):
+    for arguments in (
+        ["--only-keep-debug", nvcc("step.cu"), "step.dbg"],
+        ["--strip-all", "--add-gnu-debuglink=step.dbg", nvcc("step.cu"), "step"],
+    ):
+        subprocess.run(["objcopy", *arguments], cwd=machine.folder, check=True)
+    finding = machine.run("./step", "check", sim=IN_CONVOLVE).only_finding("illegal-address")
+    assert_origin(finding, "step.cu", "convolve")
 
 
 @pytest.mark.parametrize("mode", ["sync", "async"])
