@@ -22,17 +22,26 @@ std::size_t line_start(std::string_view text, std::size_t at) {
 }
 
 using Block = char __attribute__((vector_size(16)));
+using Halves = std::uint64_t __attribute__((vector_size(16)));  // as an array, GCC would keep the result in memory
 
-// Whether the words start in the block.
-bool starts_assertion(const char* block) {
-    auto matches = Block{} == 0;
+constexpr std::size_t stretch_size = 32 * sizeof(Block);
+
+// Whether the words start in the stretch, judged by every `step`th letter.
+template <std::size_t step>
+bool starts_assertion(const char* stretch) {
+    constexpr std::size_t letters = assertion_words.size();
+    auto found = Block{} != 0;
+    for (const char* block = stretch; block != stretch + stretch_size; block += sizeof(Block)) {
+        auto matches = Block{} == 0;
 #pragma GCC unroll 16
-    for (std::size_t letter = 0; letter < assertion_words.size(); ++letter) {
-        Block bytes;
-        std::memcpy(&bytes, block + letter, sizeof bytes);
-        matches &= bytes == assertion_words[letter];
+        for (std::size_t letter = 0; letter < letters; letter += step) {
+            Block bytes;
+            std::memcpy(&bytes, block + letter, sizeof bytes);
+            matches &= bytes == assertion_words[letter];
+        }
+        found |= matches;
     }
-    const auto halves = std::bit_cast<std::array<std::uint64_t, 2>>(matches);
+    const auto halves = std::bit_cast<Halves>(found);
     return (halves[0] | halves[1]) != 0;
 }
 
@@ -40,30 +49,36 @@ bool starts_assertion(const char* block) {
 std::size_t find_assertion(std::string_view text) {
     const std::size_t rarest = text.find(assertion_words.back());
     if (rarest == std::string_view::npos) return rarest;
+    constexpr std::size_t first_and_last = assertion_words.size() - 1;
     std::size_t at = rarest - std::min(rarest, assertion_words.size());
-    while (at + sizeof(Block) + assertion_words.size() <= text.size() && !starts_assertion(&text[at]))
-        at += sizeof(Block);
+    while (at + stretch_size + assertion_words.size() <= text.size() &&
+           !(starts_assertion<first_and_last>(&text[at]) && starts_assertion<1>(&text[at])))
+        at += stretch_size;
     return text.find(assertion_words, at);
 }
 
 }  // namespace
 
-// NOLINTNEXTLINE(*-avoid-c-arrays)
-Backlog::Backlog() : ring_(std::make_unique_for_overwrite<char[]>(capacity + overhang)) {}
+// Aligned as a pipe's pages are. AMD processors copy at half their speed to malloc()'s 16 bytes past such a border.
+struct alignas(4096) Backlog::Ring : std::array<char, capacity + overhang> {};
+
+Backlog::Backlog() : ring_(std::make_unique_for_overwrite<Ring>()) {}
+
+Backlog::~Backlog() = default;
 
 std::string_view Backlog::view(std::uint64_t position, std::size_t most) const {
-    return {&ring_[position % capacity], std::min<std::uint64_t>(most, end_ - position)};
+    return {ring_->data() + position % capacity, std::min<std::uint64_t>(most, end_ - position)};
 }
 
 std::span<char> Backlog::room() {
     while (end_ + room_size - begin_ > capacity) skip_piece();
-    return {&ring_[end_ % capacity], room_size};
+    return {ring_->data() + end_ % capacity, room_size};
 }
 
 void Backlog::commit(std::size_t count) {
     const std::size_t at = end_ % capacity;
-    if (at + count > capacity) std::memcpy(&ring_[0], &ring_[capacity], at + count - capacity);
-    if (at < overhang) std::memcpy(&ring_[capacity + at], &ring_[at], std::min(count, overhang - at));
+    if (at + count > capacity) std::memcpy(ring_->data(), ring_->data() + capacity, at + count - capacity);
+    if (at < overhang) std::memcpy(ring_->data() + capacity + at, ring_->data() + at, std::min(count, overhang - at));
     const std::uint64_t from = std::max(begin_, end_ - std::min<std::uint64_t>(end_, assertion_words.size()));
     end_ += count;
     look_for_assertion(from);

@@ -24,6 +24,7 @@ public:
     };
 
     Backlog();
+    ~Backlog();
 
     // New text is read straight into this, since one more copy would slow the program. It stays there until the next.
     std::span<char> room();
@@ -39,12 +40,14 @@ public:
     void skip_piece();
 
 private:
+    struct Ring;
+
     std::string_view view(std::uint64_t position, std::size_t most) const;
     std::string_view next_piece() const;
     void look_for_assertion(std::uint64_t from);
 
     // NOLINTNEXTLINE(*-avoid-c-arrays): its pages are touched only as text comes
-    std::unique_ptr<char[]> ring_;  // its start is repeated behind its end, so that no view wraps
+    std::unique_ptr<Ring> ring_;  // its start is repeated behind its end, so that no view wraps
     std::uint64_t begin_ = 0, end_ = 0;
     std::uint64_t skipped_ = 0;             // just before `begin_`
     std::deque<std::uint64_t> assertions_;  // in the ring, a piece or more apart

@@ -62,6 +62,16 @@ TEST(Backlog, KeepsTheEndAndAnAssertionAtTheBorderOfTwoPieces) {
     }
 }
 
+TEST(Backlog, FindsAnAssertionAtAnyDistanceFromNearMisses) {
+    const std::string later = filler(Backlog::piece_size);
+    for (std::size_t distance = 0; distance < 1100; ++distance) {
+        Backlog backlog;
+        add(backlog, "] Assertion'`\n" + std::string(distance, 'x') + "\n" + assertion(7) + later);
+        backlog.skip_piece();
+        ASSERT_TRUE(backlog.has_excerpts()) << distance;
+    }
+}
+
 TEST(Backlog, KeepsAnAssertionThatComesByteByByteWhereTheRingWraps) {
     Backlog backlog;
     const std::string line = "\n" + assertion(7) + "\n";
