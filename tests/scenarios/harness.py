@@ -23,6 +23,7 @@ TORCH_PYTHON = ROOT / "scripts/torch-python"
 CACHE = Path(os.environ.get("CUDIAG_CACHE", Path.home() / ".cache/cudiag"))
 TOOLKIT = Path(os.environ.get("CUDIAG_TOOLKIT", "/usr/local/cuda"))
 NVIDIA = CACHE / "torch-2.11.0"  # PyTorch's wheels bring NVIDIA's real libraries
+SHARED_INDUCTOR_CACHE = {"TORCHINDUCTOR_CACHE_DIR": BUILD / "test-programs/inductor"}  # not where it usually lies
 MODES = ["sync", "async", "off"]
 
 

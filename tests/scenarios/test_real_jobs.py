@@ -4,7 +4,7 @@ import re
 
 import pytest
 from cluster import NCCL, isolated
-from harness import BUILD, CUDIAG, PROGRAMS, TORCH_PYTHON, assert_origin, line_of
+from harness import CUDIAG, PROGRAMS, SHARED_INDUCTOR_CACHE, TORCH_PYTHON, assert_origin, line_of
 
 pytestmark = [pytest.mark.large, pytest.mark.parametrize("mode", ["sync", "async"])]
 
@@ -42,8 +42,7 @@ def test_a_convolution_among_refused_engines(machine, mode):
 
 
 def test_a_compiled_model(machine, mode):
-    cache = {"TORCHINDUCTOR_CACHE_DIR": BUILD / "test-programs/inductor"}  # shared, and not where it usually lies
-    result = machine.run(TORCH_PYTHON, JOBS, "compile", "bad", mode=mode, env=cache)
+    result = machine.run(TORCH_PYTHON, JOBS, "compile", "bad", mode=mode, env=SHARED_INDUCTOR_CACHE)
     assert_value(result, "embedding-index-out-of-range", "compiled", "triton_poi_fused_embedding", 100)
 
 

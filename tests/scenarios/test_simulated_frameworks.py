@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from cluster import NCCL, isolated
-from harness import CACHE, PROGRAMS, TORCH_PYTHON, need
+from harness import CACHE, PROGRAMS, SHARED_INDUCTOR_CACHE, TORCH_PYTHON, need
 
 
 def run(machine, *command, sim="", **environment):
@@ -36,7 +36,7 @@ def test_computed_values_fault_late_and_take_no_memory(machine):
 
 @pytest.mark.large
 def test_a_compiled_kernel_checks_its_indices(machine):
-    result = run(machine, TORCH_PYTHON, PROGRAMS / "real_jobs.py", "compile", "bad")
+    result = run(machine, TORCH_PYTHON, PROGRAMS / "real_jobs.py", "compile", "bad", **SHARED_INDUCTOR_CACHE)
     assert (result.status, len(result.stdout.splitlines())) == (1, 3)
     assert re.search(r"\.py:\d+: unknown: .* `index out of bounds: 0 <= tmp\d+ < 100` failed", result.stderr)
 
