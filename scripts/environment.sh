@@ -28,13 +28,8 @@ install_packages() {
         as_root=(sudo)
     fi
     note "installing with apt: ${missing[*]}"
-    mkdir -p "$cache"
-    {
-        flock 8 # apt would fail, not wait, if another of these scripts were using it
-        "${as_root[@]}" apt-get update -qq >&2
-        "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
-        flock --unlock 8 # a daemon that a package started may have inherited it
-    } 8>>"$cache/apt.lock"
+    "${as_root[@]}" apt-get update -qq >&2
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
 # install_once NAME INSTALLER ARGUMENT...: runs `INSTALLER FOLDER ARGUMENT...` for $cache/NAME, unless it has
