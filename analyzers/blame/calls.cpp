@@ -12,8 +12,17 @@
 namespace cudiag {
 namespace {
 
-bool ended_badly(const Process& process) {
-    if (process.command_succeeded) return false;
+// A worker that is stopped because another one failed writes no ending, but its launcher names it.
+bool was_stopped_by_launcher(const Evidence& evidence) {
+    if (evidence.process.ending != record::Ending::unknown || !evidence.output) return false;
+    return std::ranges::any_of(evidence.output->messages, [&](const Message& message) {
+        return text_named(message.values, "stopped_pid") == std::to_string(evidence.process.pid);
+    });
+}
+
+bool ended_badly(const Evidence& evidence) {
+    const Process& process = evidence.process;
+    if (process.command_succeeded || was_stopped_by_launcher(evidence)) return false;
     if (process.ending == record::Ending::exited) return process.ending_code != 0;
     const int signal = process.ending_code;
     return signal != SIGINT && signal != SIGTERM && signal != SIGHUP && signal != SIGPIPE;  // it was told to stop
@@ -55,8 +64,8 @@ bool is_refused_work(const FailedCall& call) {
 }
 
 // Such a refusal may be a probe too, but a program that asks is ready for the answer, and does not give up at once.
-bool gave_up_at_work(const FailedCall& call, const Process& process, const LastWords& words) {
-    return call.status.library == Library::cublas && is_cublas_work(call.function) && ended_badly(process) &&
+bool gave_up_at_work(const FailedCall& call, const Evidence& evidence, const LastWords& words) {
+    return call.status.library == Library::cublas && is_cublas_work(call.function) && ended_badly(evidence) &&
            !call.sequel.work_followed && !call.sequel.thread_went_on && !words.are_exception() &&
            !words.end_on_other_subject(call);
 }
@@ -64,7 +73,7 @@ bool gave_up_at_work(const FailedCall& call, const Process& process, const LastW
 bool ended_on(const FailedCall& call, const Evidence& evidence, const LastWords& words) {
     const Process& process = evidence.process;
     const Sequel& sequel = call.sequel;
-    if ((sequel.was_returned_late && ended_badly(process)) || gave_up_at_work(call, process, words)) return true;
+    if ((sequel.was_returned_late && ended_badly(evidence)) || gave_up_at_work(call, evidence, words)) return true;
     // A wrapper script can swallow a process's status, and a parent can fail for a worker that exits with 0.
     if (!words.name(call) || (record::exited_with_0(process) && (process.command_succeeded || !evidence.output)))
         return false;
@@ -85,7 +94,7 @@ Aftermath aftermath_of(const FailedCall& call, const Evidence& evidence, const L
             .work_was_never_done = is_refused_work(call),
             .work_followed = sequel.work_followed,
             .ended_otherwise = evidence.fault || is_other_subject,
-            .ended_badly = ended_badly(evidence.process),
+            .ended_badly = ended_badly(evidence),
             .may_have_been_handled = sequel.was_cleared};
 }
 

@@ -72,6 +72,20 @@ TEST(Blame, UnsupportedWorkOfAnyKindIsTheCauseIfTheProgramGivesUpThere) {
     EXPECT_THAT(after_unsupported("cublasSetMathMode"), IsEmpty());
 }
 
+TEST(Blame, AWorkerThatItsLauncherStoppedDidNotEndOnItsLastFailure) {
+    const auto after = [](const std::string& text) {
+        return verdicts(diagnose(
+            {.process = {.pid = 41},
+             .failures = {{.function = "cudaMalloc", .status = status_of(Library::runtime, status::out_of_memory)}},
+             .output = stderr_of(text)}));
+    };
+    const std::string other = "Terminating process 40 via signal SIGTERM\n";
+    EXPECT_THAT(after(other), ElementsAre("out-of-memory"));
+    EXPECT_THAT(after(other + "Terminating process 41 via signal SIGTERM\n"), IsEmpty());
+    EXPECT_THAT(after("Sending process 40 closing signal SIGTERM\nSending process 41 closing signal SIGTERM\n"),
+                IsEmpty());
+}
+
 TEST(Blame, AnExceptionCountsWithItsCausesButNotWithWhatWasPrintedBefore) {
     const Sequel cleared{.was_cleared = true};
     const std::string other = raised("KeyError: 'cuda_device'", 9);
