@@ -59,7 +59,7 @@ std::size_t find_assertion(std::string_view text) {
 
 }  // namespace
 
-// Aligned as a pipe's pages are. AMD processors copy at half their speed to malloc()'s 16 bytes past such a border.
+// Aligned as a pipe's pages are. An AMD EPYC copies more slowly to malloc()'s 16 bytes past such a border.
 struct alignas(4096) Backlog::Ring : std::array<char, capacity + overhang> {};
 
 Backlog::Backlog() : ring_(std::make_unique_for_overwrite<Ring>()) {}

@@ -46,7 +46,7 @@ private:
     std::string_view next_piece() const;
     void look_for_assertion(std::uint64_t from);
 
-    // NOLINTNEXTLINE(*-avoid-c-arrays): its pages are touched only as text comes
+    // Its pages are touched only as text comes.
     std::unique_ptr<Ring> ring_;  // its start is repeated behind its end, so that no view wraps
     std::uint64_t begin_ = 0, end_ = 0;
     std::uint64_t skipped_ = 0;             // just before `begin_`
