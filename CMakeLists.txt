@@ -36,11 +36,12 @@ target_include_directories(cudiag_include INTERFACE include)
 
 set(CMAKE_UNITY_BUILD ${CUDIAG_UNITY})
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
-if(CUDIAG_UNITY)
-    add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage;-Wno-shadow;-Wshadow=local>")
-endif()
+set(gcc_unity "$<AND:$<BOOL:${CUDIAG_UNITY}>,$<COMPILE_LANG_AND_ID:CXX,GNU>>")
+add_compile_options("$<${gcc_unity}:-Wno-subobject-linkage>")
 
 add_subdirectory(shim)
+# In folders this large, one file's local names meet another's private ones.
+add_compile_options("$<${gcc_unity}:-Wno-shadow;-Wshadow=local>")
 if(CUDIAG_BUILD_CLI)
     include(cmake/Libraries.cmake)
     add_compile_options(${CUDIAG_COMMAND_FLAGS})

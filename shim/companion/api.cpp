@@ -8,7 +8,7 @@
 namespace cudiag::shim {
 namespace {
 
-PythonApi api;
+PythonApi found_api;
 std::atomic<bool> is_found;
 SpinLock lock;
 
@@ -46,15 +46,15 @@ bool bind_all(PythonApi& found) {
 
 const PythonApi* find_python_api() {
     if (running_interpreter() == nullptr) return nullptr;
-    if (is_found) return &api;
+    if (is_found) return &found_api;
     PythonApi found{};
     if (!bind_all(found)) return nullptr;
     const std::lock_guard guard(lock);
-    if (!is_found) api = found;
+    if (!is_found) found_api = found;
     is_found = true;
-    return &api;
+    return &found_api;
 }
 
-const PythonApi& python_api() { return api; }
+const PythonApi& python_api() { return found_api; }
 
 }  // namespace cudiag::shim

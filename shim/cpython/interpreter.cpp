@@ -9,8 +9,8 @@ namespace cudiag::shim {
 namespace {
 
 enum : int { unknown, being_stored, known };
-std::atomic<int> state;
-Interpreter interpreter;
+std::atomic<int> discovery;
+Interpreter own_interpreter;
 
 // The start of _Py_DebugOffsets, which is all that its versions have in common.
 struct DebugOffsets {
@@ -56,29 +56,29 @@ Interpreter find_interpreter() {
 
 [[gnu::cold, gnu::noinline]] void store_interpreter() {
     const Interpreter found = find_interpreter();
-    if (int expected = unknown; state.compare_exchange_strong(expected, being_stored)) {
-        interpreter = found;
-        state.store(known, std::memory_order_release);
+    if (int expected = unknown; discovery.compare_exchange_strong(expected, being_stored)) {
+        own_interpreter = found;
+        discovery.store(known, std::memory_order_release);
     }
     // Another thread's copy takes an instant, unless a fork() left that thread behind.
-    for (int tries = 0; tries < 1000 && state.load(std::memory_order_acquire) != known; ++tries) sched_yield();
+    for (int tries = 0; tries < 1000 && discovery.load(std::memory_order_acquire) != known; ++tries) sched_yield();
 }
 
 [[gnu::cold, gnu::noinline]] void record_version() {
     store(the_record().header.python_version,
-          failure_arena().intern(interpreter.version, std::strcspn(interpreter.version, " ")));
+          failure_arena().intern(own_interpreter.version, std::strcspn(own_interpreter.version, " ")));
 }
 
 }  // namespace
 
 const Interpreter* running_interpreter() {
-    if (state.load(std::memory_order_acquire) != known) {
+    if (discovery.load(std::memory_order_acquire) != known) {
         store_interpreter();
-        if (state.load(std::memory_order_acquire) != known) return nullptr;
+        if (discovery.load(std::memory_order_acquire) != known) return nullptr;
     }
-    if (interpreter.version == nullptr) return nullptr;
+    if (own_interpreter.version == nullptr) return nullptr;
     if (load(the_record().header.python_version) == 0) record_version();
-    return interpreter.layout != nullptr && interpreter.is_initialized() != 0 ? &interpreter : nullptr;
+    return own_interpreter.layout != nullptr && own_interpreter.is_initialized() != 0 ? &own_interpreter : nullptr;
 }
 
 }  // namespace cudiag::shim

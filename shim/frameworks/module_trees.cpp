@@ -29,7 +29,7 @@ struct TreeNode {
 std::array<TreeNode, most_modules> nodes;
 std::array<Parent, most_parents> parents;
 std::uint16_t node_count, parent_count;
-constinit HashIndex<2 * most_modules> index;
+constinit HashIndex<2 * most_modules> by_key;
 std::size_t keys_added;
 Word era;
 SpinLock writing;
@@ -46,13 +46,13 @@ Word key_of(Word in_era, Word first, Word second) {
 }
 
 void add_key(Word first, Word second, Word value) {
-    index.insert(key_of(era, first, second), value);
+    by_key.insert(key_of(era, first, second), value);
     ++keys_added;
 }
 
 void drop_models() {
     increment(era);
-    index.clear();
+    by_key.clear();
     node_count = parent_count = 0;
     keys_added = 0;
 }
@@ -69,7 +69,7 @@ public:
 
     // False if it did not fit.
     bool add(TreeNode node, std::size_t depth) {  // NOLINT(misc-no-recursion): to a bounded depth
-        if (index.find(key_of(era, root_, node.module)) >= first_) return true;
+        if (by_key.find(key_of(era, root_, node.module)) >= first_) return true;
         if (node_count + 1U == most_modules || parent_count + 1U == most_parents) return false;
         --allowance;
         node.type = read_field<ChangingMemory>(node.module + layout_.object_type());
@@ -105,7 +105,7 @@ private:
 class Lineage {
 public:
     Lineage(Word root, Word module) {  // NOLINT(cppcoreguidelines-pro-type-member-init): too hot to clear
-        auto at = static_cast<std::uint16_t>(index.find(key_of(era_, root, module)));
+        auto at = static_cast<std::uint16_t>(by_key.find(key_of(era_, root, module)));
         for (; at != 0 && size_ < line_.size(); at = nodes[at].parent) line_[size_++] = at;
     }
 
@@ -196,7 +196,7 @@ NamedModule find_module_again(const PythonLayout& layout, std::uint32_t model, W
 
 bool is_module(const PythonLayout& layout, Word object) {
     const Word type = type_of(layout, object);
-    if (const Word known = index.find(key_of(load(era), is_module_type, type))) return known == yes;
+    if (const Word known = by_key.find(key_of(load(era), is_module_type, type))) return known == yes;
     const KeepErrno keep_errno;
     const bool has_children = AttributeFinder(layout, children_attribute).find(object, type).back().value != 0;
     remember_answer(is_module_type, type, has_children ? yes : no);
@@ -205,6 +205,6 @@ bool is_module(const PythonLayout& layout, Word object) {
 
 void note_outsider(Word place) { remember_answer(runs_outsider, place, yes); }
 
-bool is_outsider(Word place) { return index.find(key_of(load(era), runs_outsider, place)) != 0; }
+bool is_outsider(Word place) { return by_key.find(key_of(load(era), runs_outsider, place)) != 0; }
 
 }  // namespace cudiag::shim

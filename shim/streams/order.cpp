@@ -17,7 +17,7 @@ struct StreamWaits {
     Word newest, settled;
 };
 
-std::array<Wait, 8192> waits;
+std::array<Wait, 8192> recent_waits;
 Word wait_count;
 std::array<StreamWaits, stream_slots> by_stream;
 SpinLock order_lock;
@@ -48,9 +48,9 @@ bool has_open_waits(std::uint16_t slot) { return load(by_stream[slot].newest) !=
     for (std::size_t left = 1; left != 0;) {
         const std::uint16_t slot = advanced[--left];
         StreamWaits& own = by_stream[slot];
-        const Word oldest = std::max(own.settled, wait_count - std::min<Word>(wait_count, waits.size()));
-        for (Word number = own.newest; number > oldest; number = waits[number % waits.size()].previous) {
-            const auto& [previous, ticket, source] = waits[number % waits.size()];
+        const Word oldest = std::max(own.settled, wait_count - std::min<Word>(wait_count, recent_waits.size()));
+        for (Word number = own.newest; number > oldest; number = recent_waits[number % recent_waits.size()].previous) {
+            const auto& [previous, ticket, source] = recent_waits[number % recent_waits.size()];
             if (ticket > load(streams[slot].completed)) continue;
             raise_to(own.settled, number);
             if (source.ticket <= load(streams[source.stream].completed)) continue;
@@ -83,7 +83,7 @@ void note_wait(record::Stream& stream, Word ticket, Point source) {
     const std::lock_guard guard(order_lock);
     StreamWaits& own = by_stream[slot_of(stream)];
     ++wait_count;
-    waits[wait_count % waits.size()] = {own.newest, ticket, source};
+    recent_waits[wait_count % recent_waits.size()] = {own.newest, ticket, source};
     store(own.newest, wait_count);
 }
 
