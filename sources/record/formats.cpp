@@ -144,18 +144,26 @@ void load_format_1(const ReadBytes& read, std::span<const Part> only, LoadedReco
     }
 }
 
+// A record ends at a page that cannot be read, so that a reader's overrun shows: ASan does not watch mapped memory.
+constexpr std::size_t largest_page = 64 << 10;
+constexpr std::size_t record_padding = -sizeof(record::Record) % largest_page;
+constexpr std::size_t guard_offset = record_padding + sizeof(record::Record);
+
 // The parts that stay empty cost nothing. calloc() would clear them all, from its second record on.
 LoadedRecord empty_record() {
-    void* pages = mmap(nullptr, sizeof(record::Record), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void* pages = mmap(nullptr, guard_offset + largest_page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (pages == MAP_FAILED) throw std::bad_alloc();
     LoadedRecord loaded;
-    loaded.data.reset(static_cast<record::Record*>(pages));
+    loaded.data.reset(reinterpret_cast<record::Record*>(static_cast<char*>(pages) + record_padding));
+    if (mprotect(pages, guard_offset, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
     return loaded;
 }
 
 }  // namespace
 
-void LoadedRecord::Unmap::operator()(record::Record* record) const { munmap(record, sizeof *record); }
+void LoadedRecord::Unmap::operator()(record::Record* record) const {
+    munmap(reinterpret_cast<char*>(record) - record_padding, guard_offset + largest_page);
+}
 
 LoadedRecord load_record(const ReadBytes& read, std::span<const Part> only) {
     record::Contents contents{};

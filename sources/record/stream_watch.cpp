@@ -16,11 +16,12 @@ bool needs_marker(const record::Stream& stream, std::uint64_t completed) {
 }  // namespace
 
 // Yama and some containers forbid this to all but a process's ancestors.
-StreamWatch::Markers StreamWatch::read_markers(const Pulse& pulse) {
+StreamWatch::Markers StreamWatch::read_markers(const Pulse& pulse) const {
     Markers markers;
     for (std::size_t slot = record::overflow_stream + 1; pulse.pid > 0 && slot < pulse.streams.size(); ++slot) {
         const record::Stream& stream = pulse.streams[slot];
-        if (!needs_marker(stream, stream.completed)) continue;
+        const std::uint64_t seen = slot < streams_.size() ? streams_[slot].completed : 0;
+        if (!needs_marker(stream, std::max(stream.completed, seen))) continue;
         std::uint32_t marker = 0;
         const iovec own{&marker, sizeof marker}, theirs{reinterpret_cast<void*>(stream.marker_address), sizeof marker};
         if (process_vm_readv(pulse.pid, &own, 1, &theirs, 1, 0) == sizeof marker) {

@@ -41,7 +41,7 @@ private:
         bool is_process_gone = false;
     };
 
-    static Markers read_markers(const Pulse& pulse);
+    Markers read_markers(const Pulse& pulse) const;
     void see(std::span<const record::Stream> streams, std::span<const record::Wait> waits, const Markers& markers);
 
     std::int64_t stall_ms_;
