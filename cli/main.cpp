@@ -2,6 +2,8 @@
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
+#include <cstdio>
+#include <cstdlib>
 
 #include "cli/commands/command.hpp"
 #include "support/system/programs.hpp"
@@ -142,10 +144,12 @@ int dispatch(const Words& words) {
 }  // namespace cudiag
 
 int main(int count, char** arguments) {
+    int status = cudiag::bad_usage;
     try {
-        return cudiag::dispatch({arguments + 1, arguments + count});
+        status = cudiag::dispatch({arguments + 1, arguments + count});
     } catch (const std::exception& error) {
         cudiag::say(error.what());
-        return cudiag::bad_usage;
     }
+    std::fflush(nullptr);
+    std::quick_exit(status);  // the static tables hold only memory, which is slow to free piece by piece
 }

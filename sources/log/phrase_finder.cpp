@@ -1,6 +1,7 @@
 #include "sources/log/phrase_finder.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 #include <stdexcept>
@@ -42,7 +43,9 @@ inline std::uint64_t gram_at(const char* bytes) {
 inline std::uint64_t hash_of(std::uint64_t gram, unsigned bits) { return gram * 0x9e3779b97f4a7c15 >> (64 - bits); }
 
 std::uint64_t gram_of(std::string_view text, std::size_t offset) {
-    return gram_at(std::string(text.substr(offset, gram_size)).append(8, ' ').data());
+    std::array<char, sizeof(std::uint64_t)> bytes{};  // gram_at() reads a zero as a space
+    text.copy(bytes.data(), gram_size, offset);
+    return gram_at(bytes.data());
 }
 
 // How many bytes of the text spell the part of a phrase, in either direction; -1 if they do not.
