@@ -56,11 +56,11 @@ def build(compiler, source, *flags, name=None):
     return output
 
 
-def nvcc(source, *flags, archs=("80",), runtime="shared", name=None):
-    """`runtime` is "shared", "static" (the simulator's) or "real-static" (NVIDIA's)."""
+def nvcc(source, *flags, archs=("80",), runtime="shared", standard=14, name=None):
+    """`runtime` is "shared", "static" (the simulator's) or "real-static" (NVIDIA's). C++17 takes a quarter longer."""
     linking = {"shared": ["-cudart", "shared"], "static": [f"-L{SIM}"], "real-static": []}[runtime]
     codes = [f"-gencode=arch=compute_{arch},code=sm_{arch}" for arch in archs]
-    return build(TOOLKIT / "bin/nvcc", source, *codes, *linking, *flags, name=name)
+    return build(TOOLKIT / "bin/nvcc", source, f"-std=c++{standard}", *codes, *linking, *flags, name=name)
 
 
 def cxx(source, *flags, name=None):
@@ -122,6 +122,7 @@ class Machine:
         ours = "CUDA_|CUDIAG_|LD_|RANK$|SLURM_|PBS_|OMPI_|PMI|WORLD_SIZE|LOCAL_RANK"
         inherited = {name: value for name, value in os.environ.items() if not re.match(ours, name)}
         self.environment = {**inherited, "TMPDIR": str(self.temporary), "CUDIAG_CACHE": str(CACHE)}
+        self.environment["PYTHONPATH"] = str(PROGRAMS.with_name("startup"))
         self.environment["TORCH_NCCL_WAIT_TIMEOUT_DUMP_MILSEC"] = "250"  # or a timeout takes a minute more
 
     def prepare(self, command, start="run", mode=None, sim="", env=(), flags=()):

@@ -11,7 +11,7 @@ WORDS = ["", "Test FAILED", "cannot open the file input.txt", "CUDA error: inval
 
 
 def program(*flags, **how):
-    return nvcc(SOURCE, "-std=c++17", f"-L{SIM}", "-l:libcublas.so.13", *flags, **how)
+    return nvcc(SOURCE, f"-L{SIM}", "-l:libcublas.so.13", *flags, **how)
 
 
 @pytest.mark.parametrize("what", ["tune", "tune-unchecked", "fall-back", "copy-again", "find-device", "survive"])

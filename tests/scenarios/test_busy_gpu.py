@@ -13,7 +13,7 @@ watching = pytest.mark.parametrize("mode", ["sync", "async"])
 
 
 def run(machine, case, sim=CULPRIT, **how):
-    return machine.run(nvcc("busy_gpu.cu", "-std=c++17"), case, sim=f"{SPINS} {sim}", **how)
+    return machine.run(nvcc("busy_gpu.cu"), case, sim=f"{SPINS} {sim}", **how)
 
 
 def fault_in(machine, case, sim=CULPRIT, **how):

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 from core_dump import CoreDump
-from dumping import GATHER, SOURCE, dump_from, explained, finding_in, program
-from harness import CACHE, CUDIAG, PROGRAMS, TOOLKIT, TORCH_PYTHON, need
+from dumping import GATHER, dump_from, explained, finding_in, program
+from harness import CACHE, CUDIAG, PROGRAMS, TORCH_PYTHON, need
 
 pytestmark = pytest.mark.large
 TOOLS = CACHE / "cuda-gdb/bin"
@@ -84,15 +84,9 @@ def lines_of(code, most):
     ]
 
 
-def cubin_of(machine, flags, arch):
+def cubin_of(flags, arch):
     """As the compiler wrote it, since nvdisasm can spin on relocated code."""
-    cubin = machine.folder / "original.cubin"
-    linking = ["-dlink"] if "-rdc=true" in flags else []
-    subprocess.run(
-        [TOOLKIT / "bin/nvcc", "-cubin", f"-arch=sm_{arch}", *flags, *linking, PROGRAMS / SOURCE, "-o", cubin],
-        check=True,
-    )
-    return cubin
+    return program(*flags, "-cubin", *(["-dlink"] if "-rdc=true" in flags else []), arch=arch)
 
 
 @pytest.mark.parametrize(
@@ -100,7 +94,7 @@ def cubin_of(machine, flags, arch):
     [(["-lineinfo"], "80"), (["-lineinfo"], "120"), (["-lineinfo", "-rdc=true"], "90"), (["-G"], "75")],
 )
 def test_nvdisasm_agrees_on_every_line(machine, flags, arch):
-    listing = list(listing_of(cubin_of(machine, flags, arch)))
+    listing = list(listing_of(cubin_of(flags, arch)))
     core = CoreDump(
         dump_from(machine, program(*flags, arch=arch), "plain", sim=f"{GATHER} --gpus sm_{arch}").read_bytes()
     )
@@ -118,7 +112,7 @@ def test_nvdisasm_agrees_on_every_line(machine, flags, arch):
 
 @pytest.mark.parametrize("arch", ["80", "120"])
 def test_a_planted_fault_lies_at_the_first_access_to_global_memory(machine, arch):
-    listing = list(listing_of(cubin_of(machine, ["-lineinfo"], arch)))
+    listing = list(listing_of(cubin_of(["-lineinfo"], arch)))
     for kernel in ("clear", "gather", "calls_out", "count"):
         dump = dump_from(machine, program(arch=arch), "plain", sim=f"--gpus sm_{arch} --fault illegal-address@{kernel}")
         lines = next(one[3] for one in listing if kernel in one[0] and re.search(r"\b(LDG|STG|REDG?|ATOMG)\b", one[2]))

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from core_dump import WARPS, CoreDump, Elf
 from dumping import chain, chain_of, dump_from, explained, finding_in, program
-from harness import BUILD, CUDIAG, PROGRAMS, TOOLKIT, fuzz_rounds, need
+from harness import BUILD, CUDIAG, fuzz_rounds, need
 
 
 @pytest.fixture
@@ -48,13 +48,8 @@ def test_ranks_that_fault_alike_are_one_finding_and_a_log_adds_only_what_is_new(
     assert (finding["process_count"], finding["origin"]["device_code"]["function"]) == (2, "element")
 
 
-def test_a_line_table_that_the_driver_has_not_relocated(machine, dump):
-    cubin = machine.folder / "original.cubin"
-    subprocess.run(
-        [TOOLKIT / "bin/nvcc", "-cubin", "-arch=sm_80", "-lineinfo", PROGRAMS / "inside_kernel.cu", "-o", cubin],
-        check=True,
-    )
-    original = Elf(cubin.read_bytes())
+def test_a_line_table_that_the_driver_has_not_relocated(dump):
+    original = Elf(program("-lineinfo", "-cubin").read_bytes())
     before = dump.read_bytes()
     edited(dump, lambda core: core.replace_in_image(".debug_line", original.contents(original.named(".debug_line"))))
     assert dump.read_bytes() != before

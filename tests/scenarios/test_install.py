@@ -16,6 +16,7 @@ from harness import BUILD, CACHE, CUDIAG, ROOT, TOOLKIT, TORCH_PYTHON, assert_or
 TOOLCHAIN = CACHE / "release-toolchain"
 TRIPLE = f"{platform.machine()}-conda-linux-gnu"
 FAULT = "--fault illegal-address@culprit"
+USUAL_COLLECTOR = {"PYTHONPATH": ""}  # without startup/sitecustomize.py
 
 
 def call(*command, **how):
@@ -88,7 +89,8 @@ def test_the_wheel_says_all_that_the_checkout_does_of_a_transformers_job(machine
     pip_install(new_environment(tmp_path / "env"), "--no-index", release("*.whl"))
 
     def diagnosis(cudiag):
-        result = machine.run(cudiag, "run", TORCH_PYTHON, ROOT / "examples/finetune.py", start="plain")
+        command = (cudiag, "run", TORCH_PYTHON, ROOT / "examples/finetune.py")
+        result = machine.run(*command, start="plain", env=USUAL_COLLECTOR)
         finding = result.only_finding("label-out-of-range")
         shutil.rmtree(machine.folder / "cudiag-reports")
         return finding | {"origin": finding["origin"] | {"pid": None}}

@@ -10,14 +10,18 @@ SOURCE = "arguments.cu"
 PYTHONS_WORDS = re.compile(r"torch|tensor|\.item\(|\.cpu\(|batch|model|multiprocessing")
 
 
+def compiled(*flags, **how):
+    return nvcc(SOURCE, "--extended-lambda", *flags, standard=17, **how)
+
+
 def fault(machine, words, cause, *flags, at="touch", sim="", runtime="shared", **how):
-    program = nvcc(SOURCE, "--extended-lambda", *flags, runtime=runtime)
+    program = compiled(*flags, runtime=runtime)
     return machine.run(program, *words.split(), sim=f"--fault illegal-address@{at} {sim}", **how).only_finding(cause)
 
 
 def without(machine, what):
     """The program with its debug information or all its symbols stripped."""
-    program = nvcc(SOURCE, "--extended-lambda")
+    program = compiled()
     subprocess.run(["strip", what, "-o", machine.temporary / "stripped", program], check=True)
     return machine.temporary / "stripped"
 
@@ -34,7 +38,7 @@ def test_stripped_frames_have_offsets_that_addr2line_knows(machine):
     result = machine.run(without(machine, "--strip-all"), "lambda", "host", sim="--fault illegal-address@touch")
     origin = result.only_finding("host-pointer")["origin"]
     offsets = [frame["offset"] for frame in (origin, *origin["callers"])]
-    lines = subprocess.check_output(["addr2line", "-e", nvcc(SOURCE, "--extended-lambda"), *offsets], text=True)
+    lines = subprocess.check_output(["addr2line", "-e", compiled(), *offsets], text=True)
     assert re.search(rf"{SOURCE}:{line_of(SOURCE, 'caller')}\b", lines)
     assert all(f"stripped+{offset}" in result.stderr for offset in offsets)
 
@@ -114,7 +118,8 @@ def test_a_copy_to_the_name_of_a_device_variable(machine):
 
 
 def replay(machine, how, cause):
-    return machine.run(nvcc("graph_pointers.cu"), how, sim="--fault illegal-address@clear").only_finding(cause)
+    program = nvcc("graph_pointers.cu", standard=17)
+    return machine.run(program, how, sim="--fault illegal-address@clear").only_finding(cause)
 
 
 @pytest.mark.parametrize("how", ["captured", "struct", "added"])
@@ -181,7 +186,7 @@ def test_a_product_against_its_buffers(machine, how, sizes):
     ],
 )
 def test_an_everyday_mistake_is_told_in_the_words_of_cuda(machine, what, cause, said, fix):
-    result = machine.run(nvcc("slips.cu"), what, sim="--fault illegal-address@_Z")
+    result = machine.run(nvcc("slips.cu", standard=17), what, sim="--fault illegal-address@_Z")
     fixes = result.only_finding(cause)["fixes"]
     assert said in result.stderr
     assert fix in fixes[0]

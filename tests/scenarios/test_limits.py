@@ -41,6 +41,6 @@ def test_behind_a_missed_deadline_sync_keeps_what_async_would(machine, position,
 
 
 def test_with_no_room_for_a_stack_it_says_why_the_line_is_missing(machine):
-    result = machine.run(nvcc("many_places.cu", "-std=c++17"), mode="async", sim="--fault illegal-address@culprit")
+    result = machine.run(nvcc("many_places.cu", standard=17), mode="async", sim="--fault illegal-address@culprit")
     assert "line" not in result.only_finding("illegal-address")["origin"]
     assert "more places than cudiag keeps" in result.stderr

@@ -5,7 +5,7 @@ import shutil
 import sys
 
 import pytest
-from harness import PROGRAMS, TORCH_PYTHON, assert_origin, nvcc
+from harness import PROGRAMS, TORCH_PYTHON, Machine, assert_origin, nvcc
 
 CLASSIFIER = (TORCH_PYTHON, PROGRAMS / "classifier.py", 200)
 
@@ -14,13 +14,19 @@ def extension(arch):
     return nvcc("extension.cu", "-shared", "-Xcompiler=-fPIC", archs=[arch], name="intersect.so")
 
 
+@pytest.fixture(scope="module")
+def pytorch_archs(tmp_path_factory):
+    machine, script = Machine(tmp_path_factory.mktemp("archs")), "import torch; print(torch.cuda.get_arch_list())"
+    return ast.literal_eval(machine.run(TORCH_PYTHON, "-c", script, start="plain").stdout)
+
+
 @pytest.mark.large
+@pytest.mark.xdist_group("pytorch_archs")
 @pytest.mark.parametrize(("gpu", "advice"), [("sm_110", "CUDA 13.0 or later"), ("sm_70", "whl/cu126")])
-def test_pytorch_on_a_gpu_that_it_was_not_built_for(machine, start, gpu, advice):
+def test_pytorch_on_a_gpu_that_it_was_not_built_for(machine, start, gpu, advice, pytorch_archs):
     finding = machine.run(*CLASSIFIER, start=start, sim=f"--gpus {gpu}").only_finding("missing-arch")
     assert_origin(finding, "classifier.py", "forward")
-    built_for = machine.run(TORCH_PYTHON, "-c", "import torch; print(torch.cuda.get_arch_list())", start="plain")
-    assert finding["facts"]["binary_archs"] == ast.literal_eval(built_for.stdout)
+    assert finding["facts"]["binary_archs"] == pytorch_archs
     assert finding["facts"]["device_arch"] == gpu
     assert finding["facts"]["binary"].endswith("torch/lib/libtorch_cuda.so")
     assert advice in finding["fixes"][0]

@@ -23,7 +23,7 @@ def check_random_work(machine, mode, setting, seed):
     is_impatient = seed % 4 != 0  # then slow kernels and late peers miss the deadline, and so may the culprit
     env = env | {"CUDA_SIM_SHUFFLE": seed, "CUDIAG_DEADLINE_MS": 10 if is_impatient else 20_000}
     sim = f"{SIM} {options} --duration culprit:{12 * (seed % 2)}"
-    result = machine.run(nvcc("random_work.cu", "-std=c++17"), seed, mode=mode, sim=sim, env=env)
+    result = machine.run(nvcc("random_work.cu", standard=17), seed, mode=mode, sim=sim, env=env)
     plan, finding = json.loads(result.stdout), result.only_finding("illegal-address")
     is_exact = finding["origin"]["exact"]
     named = [finding["origin"]] if is_exact else finding["suspects"]
