@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Where the project's tools live, and how they are installed. The other scripts source this.
 
-root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+root=$(cd "${BASH_SOURCE[0]%/*}/.." && pwd)
 cache=${CUDIAG_CACHE:-${XDG_CACHE_HOME:-${HOME:-~}/.cache}/cudiag}
 export root cache
 
