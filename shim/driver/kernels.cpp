@@ -1,7 +1,5 @@
 #include "driver/kernels.hpp"
 
-#include <fatbinary_section.h>
-
 #include "arguments/pointers.hpp"
 #include "driver/api.hpp"
 #include "driver/error_text.hpp"
@@ -22,10 +20,18 @@ const char* keep_name(const char* name) {
     return name != nullptr ? names.text_at(names.text(name), nullptr) : nullptr;
 }
 
-// nvcc's code passes a wrapper that points to the fat binary.
+// What nvcc's code passes. NVIDIA's header for it comes only with the compiler, which a build should not need.
+struct FatBinaryWrapper {
+    static constexpr int usual_magic = 0x466243b1;
+
+    int magic, version;
+    const void* fat_binary;
+};
+
 Word fat_binary_in(const void* image) {
     if (image == nullptr) return 0;
-    return word_of(read_as<int>(image) == FATBINC_MAGIC ? static_cast<const __fatBinC_Wrapper_t*>(image)->data : image);
+    const bool is_wrapped = read_as<int>(image) == FatBinaryWrapper::usual_magic;
+    return word_of(is_wrapped ? static_cast<const FatBinaryWrapper*>(image)->fat_binary : image);
 }
 
 Word image_of(Word handle) {

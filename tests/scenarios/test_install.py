@@ -11,6 +11,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from cluster import program
 from harness import BUILD, CACHE, CUDIAG, ROOT, TOOLKIT, TORCH_PYTHON, assert_origin, build, need, nvcc
 
 TOOLCHAIN = CACHE / "release-toolchain"
@@ -170,7 +171,8 @@ def test_the_tarball_on_a_system_with_only_glibc_2_28(machine, tmp_path, start):
     if start == "preload":
         (root / "etc").mkdir()
         (root / "etc/ld.so.preload").write_text("/cudiag/lib/libcudiag.so\n")
-    script = f'for name in proc dev; do mount --rbind /$name "$1/$name"; done; TMPDIR=/tmp exec chroot "$1" {command}'
+    mounts = 'for name in proc dev; do mount --rbind /$name "$1/$name"; done'
+    script = f'{mounts}; TMPDIR=/tmp exec {program("chroot")} "$1" {command}'
     machine.folder = root
     result = machine.run(*in_mount_namespace(script), root, start="plain", sim=None)
     assert_origin(result.only_finding("driver-missing"), "first_allocation.cpp", "allocation")
@@ -197,6 +199,11 @@ def test_pip_from_git(machine, tmp_path, repository):
     pip_install(python, "--no-clean", "--config-settings=build-dir=build", repository, env=environment)
     (commands,) = machine.temporary.glob("pip-req-build-*/build/compile_commands.json")
     assert re.search(r"pip-build-env-\S+/nvidia/cu13/include", commands.read_text())
+    # A machine may have a whole toolkit on the compiler's own path, which would hide a header that pip did not fetch.
+    headers = re.findall(r"^ +(\S+)$", call("ninja", "-C", commands.parent, "-t", "deps"), re.MULTILINE)
+    headers = {(commands.parent / header).resolve() for header in set(headers)}
+    assert "cuda.h" in {header.name for header in headers}
+    assert [header for header in headers if TOOLKIT.resolve() in header.parents] == []
     assert_diagnoses(machine, tmp_path / "env/bin/cudiag")
     assert_diagnoses(machine, python, "-m", "cudiag")
 
@@ -223,6 +230,8 @@ def test_a_bare_preload_after_a_system_install(machine, tmp_path):
     """The system's folders lie under overlays that end with the test."""
     script = """
         cd "$1"
+        # A folder in the upper layer is this user's, and so can be written.
+        find /usr/local/bin /usr/local/lib /usr/local/share -maxdepth 2 -type d -printf 'upper%p\\0' | xargs -0 mkdir -p
         for folder in /usr/local /etc /var/cache; do
             mkdir -p "upper$folder" "work$folder"
             mount -t overlay overlay -o "lowerdir=$folder,upperdir=upper$folder,workdir=work$folder" $folder || exit 77
