@@ -23,6 +23,12 @@ def pytest_collection_modifyitems(config, items):
 
 
 @pytest.fixture
+def tmp_path(tmp_path_factory):
+    """Without the test's name: programs make sockets in it, whose paths may have only 107 bytes."""
+    return tmp_path_factory.mktemp("t")
+
+
+@pytest.fixture
 def machine(tmp_path):
     return Machine(tmp_path)
 

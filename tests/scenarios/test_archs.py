@@ -22,7 +22,8 @@ ALL = {"cubin": ["sm_75", "sm_90a", "sm_100f"], "ptx": ["compute_90a", "compute_
 
 def compiled(*flags, major=13):
     compiler = TOOLKIT / "bin/nvcc" if major == 13 else need(CACHE / "nvcc12") / "bin/nvcc"
-    return build(compiler, "one_kernel.cu", "-std=c++14", *flags)
+    # CUDA 12's headers clash with the sinpi() that glibc declares from 2.41 on.
+    return build(compiler, "one_kernel.cu", "-std=c++14", "-U_GNU_SOURCE", *flags)
 
 
 def listed(machine, path):

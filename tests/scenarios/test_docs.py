@@ -27,6 +27,7 @@ VARYING = [
     r"0x[0-9a-f]{8,}",
     r"[\d.]+ (?:ms|s)\b",
     r"(?<=process )\d+",
+    r"(?<=; line )\d+",  # a traceback's length goes by the version of Python
 ]
 
 
