@@ -1,3 +1,4 @@
+import gc
 import signal
 from collections import defaultdict
 from itertools import count
@@ -20,6 +21,10 @@ def pytest_collection_modifyitems(config, items):
         return
     turns = defaultdict(count)
     items.sort(key=lambda item: (item.get_closest_marker("large") is None, next(turns[item.path])))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the tests last as long as the worker
 
 
 @pytest.fixture
