@@ -100,6 +100,12 @@ const toml::table& catalogue_data() {
     return data;
 }
 
+toml::table parse_log_rules() {
+    return toml::parse(
+#include "log_rules.inc"
+    );
+}
+
 const Catalogue& catalogue() {
     static const Catalogue all = read_catalogue();
     return all;

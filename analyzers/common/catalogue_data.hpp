@@ -13,6 +13,9 @@ namespace cudiag {
 
 const toml::table& catalogue_data();
 
+// Apart, since they are nearly half of the text, and a diagnosis without a log needs none of them.
+toml::table parse_log_rules();
+
 using View = toml::node_view<const toml::node>;
 
 inline std::string text(View node) { return node.value_or(std::string()); }

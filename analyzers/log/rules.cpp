@@ -73,7 +73,7 @@ bool is_about_memory(const Meaning& meaning) {
 }
 
 MessageRules read_rules() {
-    const toml::table& data = catalogue_data();
+    const toml::table data = parse_log_rules();
     MessageRules rules;
     for (const toml::node& node : *data["message"].as_array()) {
         const View rule(node);

@@ -123,7 +123,7 @@ Outcome supervise(const RunOptions& options, const ReportFolder& folder, const R
     const bool is_passed_on = relay.finish([&] { return signals.request_to_end() != 0; });
     monitor.finish();
     marker.withdraw();
-    monitor.records().refresh();
+    monitor.records().refresh_at_end();
     if (outcome.wait_status != 0 || !monitor.records().all().empty()) outcome.output = relay.so_far();
     bool saw_cuda = !marker.no_process_used_cuda();
     try {

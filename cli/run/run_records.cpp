@@ -33,6 +33,11 @@ void RunRecords::refresh() {
     }
 }
 
+void RunRecords::refresh_at_end() {
+    is_at_end_ = true;
+    refresh();
+}
+
 bool RunRecords::is_one_ending() const {
     return std::ranges::any_of(held_ | std::views::values,
                                [](const Entry& one) { return one.pulse && !one.pulse->is_alive && !one.is_gone; });
@@ -52,7 +57,7 @@ bool RunRecords::is_still_wanted(const fs::path& name, Entry& entry) {
     // The others keep their names, by which `cudiag report` finds them if the whole job is killed.
     if (is_healthy && record.path() != name) record.remove_name();
     const bool may_matter = is_keeping() || (!is_healthy && pulse.has_failures);
-    (is_healthy ? healthy_ : others_).push_back({name, record.shrink(), may_matter});
+    (is_healthy ? healthy_ : others_).push_back({name, is_at_end_ ? 0 : record.shrink(), may_matter});
     return true;
 }
 

@@ -19,6 +19,9 @@ public:
     // Makes room, and then holds the new ones.
     void refresh();
 
+    // The same, but what has ended is about to be removed, so it is not worth shrinking.
+    void refresh_at_end();
+
     struct Entry {
         HeldRecord record;
         std::optional<Pulse> pulse;  // at the last refresh
@@ -45,6 +48,7 @@ private:
     std::map<fs::path, Entry> held_;
     std::deque<Ended> healthy_;  // a parent may yet fail with the error of one of them
     std::deque<Ended> others_;
+    bool is_at_end_ = false;
 };
 
 }  // namespace cudiag

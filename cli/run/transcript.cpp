@@ -22,7 +22,7 @@ std::chrono::nanoseconds processor_time() {
 
 }  // namespace
 
-Transcript::Transcript() : reader_(message_rules()) {
+Transcript::Transcript() {
     try {
         thread_ = std::thread([this] { follow(); });
     } catch (const std::system_error&) {
@@ -53,9 +53,10 @@ void Transcript::commit(std::size_t count) {
 bool Transcript::has_work() const { return backlog_.end() - backlog_.begin() >= Backlog::piece_size; }
 
 std::chrono::nanoseconds Transcript::search(const Backlog::Piece& piece) {
+    if (!reader_) reader_.emplace(message_rules());
     const auto start = processor_time();
-    if (piece.skipped_before != 0) reader_.skip(piece.skipped_before);
-    reader_.add(piece.text);
+    if (piece.skipped_before != 0) reader_->skip(piece.skipped_before);
+    reader_->add(piece.text);
     return processor_time() - start;
 }
 
@@ -101,7 +102,7 @@ Output Transcript::so_far() {
         guard.lock();
     }
     guard.unlock();
-    return OutputReader(reader_).finish();
+    return reader_ ? OutputReader(*reader_).finish() : Output();
 }
 
 }  // namespace cudiag

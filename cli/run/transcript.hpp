@@ -4,6 +4,7 @@
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
+#include <optional>
 #include <thread>
 
 #include "cli/run/backlog.hpp"
@@ -30,8 +31,8 @@ private:
     void follow();
     std::chrono::nanoseconds search(const Backlog::Piece& piece);
 
-    std::mutex reader_lock_;  // taken first
-    OutputReader reader_;
+    std::mutex reader_lock_;              // taken first
+    std::optional<OutputReader> reader_;  // made for the first text, so that the command need not wait for its rules
 
     std::mutex lock_;
     std::condition_variable changed_;

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "cudiag/record_format_1.hpp"
 #include "support/system/files.hpp"
@@ -23,13 +24,38 @@ std::size_t read_into(T& value, const ReadBytes& read, std::size_t offset) {
     return read({reinterpret_cast<char*>(&value), sizeof value}, offset);
 }
 
+// The largest parts fill from their start, and the header counts how far.
+std::uint64_t entries_in_use(const Section& own, const record::Header& header) {
+    if (own.part == Part::arena) return header.arena_used;
+    const bool is_by_launch = own.part == Part::launches || own.part == Part::arguments || own.part == Part::parameters;
+    return is_by_launch ? header.launch_count : own.count;
+}
+
+// As `read`, but past `in_use` bytes it ends at a stretch of zeros, since the rest would only fill the page cache.
+// It looks that far because the process may have written more since its header was read.
+std::size_t read_used(const ReadBytes& read, std::span<char> into, std::size_t offset, std::size_t in_use) {
+    static constexpr std::array<char, 32 << 10> stretch{};
+    std::size_t done = read(into.first(in_use), offset);
+    while (done < into.size()) {
+        const std::span next = into.subspan(done, std::min(stretch.size(), into.size() - done));
+        const std::size_t size = read(next, offset + done);
+        done += size;
+        if (size < next.size()) break;
+        if (std::memcmp(next.data(), stretch.data(), size) != 0) continue;
+        char last = 0;
+        return read_into(last, read, offset + into.size() - 1) != 0 ? into.size() : done;
+    }
+    return done;
+}
+
 // Members that the stored entries lack stay zero, and those that this cudiag does not know are passed over.
 // Returns whether all entries were there.
 bool load_section(const ReadBytes& read, const Section& stored, const Section& own, record::Record& record) {
     const std::size_t count = std::min(stored.count, own.count);
     const std::span into(reinterpret_cast<char*>(&record) + own.offset, count * own.entry_size);
     if (stored.entry_size == own.entry_size) {
-        const std::size_t size = read(into, stored.offset);
+        const std::size_t in_use = std::min<std::uint64_t>(count, entries_in_use(own, record.header));
+        const std::size_t size = read_used(read, into, stored.offset, in_use * own.entry_size);
         std::ranges::fill(into.first(size).last(size % own.entry_size), 0);
         return size == into.size();
     }
