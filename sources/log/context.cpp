@@ -5,6 +5,7 @@
 #include <span>
 
 #include "sources/log/pattern.hpp"
+#include "sources/log/traceback.hpp"
 #include "support/text/pattern.hpp"
 
 namespace cudiag {
@@ -42,6 +43,13 @@ std::string_view lead_of(const Passage& passage, std::size_t reach) {
     return passage.text().substr(passage.begin() - lead, lead + passage.end() - passage.begin() + 2);
 }
 
+// Where a paste has joined the lines, a traceback still ends the message before it.
+std::string_view own_line_before(const Passage& passage) {
+    const std::string_view line = passage.line_before();
+    const std::size_t traceback = line.rfind(traceback_heading);
+    return traceback != std::string_view::npos ? line.substr(traceback) : line;
+}
+
 }  // namespace
 
 bool has_gpu_word(std::string_view line) {
@@ -57,6 +65,7 @@ bool is_harmless(const Passage& passage) {
     static const std::array patterns{
         // Source code that a traceback quotes.
         LogPattern(R"((?:raise|throw) [\w.:]+\(\s*[frb]?(?:"[^"]*"?|'[^'\n]*'))"),
+        LogPattern(R"(raise [\w.]+\((?:[^\w"']+\d+[^\w"']+f?"[^"\n]*"?)+)"),
         LogPattern(R"(["(]\n[^\n"]*\d(?:[ ]|│)+f?"[^"\n]*|\d(?:[ ]|│)+f?"[^"\n]*[ ]"$)"),
         LogPattern(R"(\d(?:[ ]|│)+(?:#[ ][^\n]{0,120}|(?:\w+ \+?= |print\(|warnings\.warn\()\(?f?"[^"\n]*))"),
         LogPattern(R"((?:"[^"\n]*"|'[^'\n]*') (?:not )?in (?:str\(|\w+\.args|e\b|err|msg|message))"),
@@ -108,14 +117,15 @@ bool is_in_warning(const Passage& passage) {
     static const LogPattern warning(
         R"((?:(?:User|Runtime)Warning:|CUDA SETUP: WARNING|\bW\d{4} \d| W (?:tensorflow|external)/|\[W:onnx)"
         R"(|\[W\d* [\w:. ]+\]).*)");
-    return warning.covers(passage);
+    const std::string_view lead = own_line_before(passage);
+    return lead.starts_with(traceback_heading) ? warning.is_in(lead_of(passage, lead.size())) : warning.covers(passage);
 }
 
 bool is_logged_mildly(const Passage& passage) {
     constexpr std::size_t longest_lead = 400;
     static const Pattern level(R"(\A.{0,100}?(?:\b(?:WARN(?:ING)?|INFO|DEBUG)\b|\[(?i:warn(?:ing)?|info|debug|W|I)\])"
                                R"(|\b[Ww]arning:|\bI\d{4} \d| I (?:tensorflow|external)/))");
-    const std::string_view lead = passage.line_before();
+    const std::string_view lead = own_line_before(passage);
     return lead.size() < longest_lead && level.is_in(lead) && !contains_any(lead, {"NCCL WARN", "NCCL INFO", "ERROR"});
 }
 

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "sources/log/progress.hpp"
+#include "sources/log/traceback.hpp"
 #include "support/text/text.hpp"
 
 namespace cudiag {
@@ -14,12 +15,11 @@ namespace {
 using Lines = std::span<const std::string>;
 
 constexpr std::size_t final_lines = 20;
-constexpr std::string_view heading = "Traceback (most recent call last)";
 
 // The number of lines if there is none.
 std::size_t last_traceback(Lines lines) {
-    const auto found =
-        std::find_if(lines.rbegin(), lines.rend(), [](const std::string& line) { return contains(line, heading); });
+    const auto found = std::find_if(lines.rbegin(), lines.rend(),
+                                    [](const std::string& line) { return contains(line, traceback_heading); });
     return found != lines.rend() ? static_cast<std::size_t>(lines.rend() - found) - 1 : lines.size();
 }
 
@@ -67,7 +67,7 @@ void read_ending(std::string_view tail, std::uint64_t end, Output& output) {
         return;
     }
     read_chain(lines, output);
-    output.final_position = end - tail.size() + tail.rfind(heading);
+    output.final_position = end - tail.size() + tail.rfind(traceback_heading);
     output.final_error_is_exception = !output.final_error.empty() && !is_about_child(output.final_error);
 }
 

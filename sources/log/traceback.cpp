@@ -70,7 +70,7 @@ Site python_site(const Passage& passage, std::optional<int> rank) {
     if (!contains_any(passage.before(), {".py", "line ", "<ipython"})) return {};
     const std::string own = lines_of_rank(passage.before(), rank);
     std::string_view text = own;
-    if (const std::size_t start = text.rfind("Traceback (most recent call last)"); start != std::string_view::npos)
+    if (const std::size_t start = text.rfind(traceback_heading); start != std::string_view::npos)
         text.remove_prefix(start);
     std::vector<Frame> frames = python_frames(text);
 

@@ -10,6 +10,11 @@ from harness import ROOT
 from log_forms import ENCODINGS, REWRITES, SAVED, noise, prefixes
 
 CASES = re.findall(r"^## (\S+): (.*)\n((?:(?!## ).*\n)*)", (ROOT / "tests/logs/messages.txt").read_text(), re.MULTILINE)
+# Only a line's end parts their warning from an exception that has no traceback.
+NEED_THEIR_LINES = {
+    "a warning, and then another failure",
+    "bitsandbytes looks for the driver, and the program fails otherwise",
+}
 
 
 def answer(data):
@@ -28,7 +33,8 @@ def test_a_message_gives_its_cause_in_any_form(cause, title, text):
 
     random = Random(cause + title)
     assert answer(noise(prefixes(text, random), random).encode())[:1] == clean[:1]
-    for rewrite in random.sample(sorted(REWRITES), 2):
+    left_out = {"noise", "no newlines"} if title in NEED_THEIR_LINES else {"noise"}
+    for rewrite in sorted(REWRITES.keys() - left_out):
         encoding = random.choice(sorted(ENCODINGS))
         assert answer(ENCODINGS[encoding](REWRITES[rewrite](text, random)))[:1] == clean[:1], (rewrite, encoding)
 
