@@ -7,6 +7,7 @@ import re
 import subprocess
 import time
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -41,6 +42,7 @@ def older_runtime(major):
     return CACHE / f"cuda{major}/nvidia/cuda_runtime"
 
 
+@cache
 def build(compiler, source, *flags, name=None):
     """Compiles a file of programs/, once for each version of it and of what it is linked with."""
     source = PROGRAMS / source
@@ -60,7 +62,10 @@ def nvcc(source, *flags, archs=("80",), runtime="shared", standard=14, name=None
     """`runtime` is "shared", "static" (the simulator's) or "real-static" (NVIDIA's). C++17 takes a quarter longer."""
     linking = {"shared": ["-cudart", "shared"], "static": [f"-L{SIM}"], "real-static": []}[runtime]
     codes = [f"-gencode=arch=compute_{arch},code=sm_{arch}" for arch in archs]
-    return build(TOOLKIT / "bin/nvcc", source, f"-std=c++{standard}", *codes, *linking, *flags, name=name)
+    options = [f"-std=c++{standard}", *codes, *flags]
+    if {"-c", "-cubin"}.isdisjoint(flags):  # then the runtimes share one object
+        source = build(TOOLKIT / "bin/nvcc", source, *options, "-c", name=f"{Path(source).stem}.o")
+    return build(TOOLKIT / "bin/nvcc", source, *linking, *options, name=name)
 
 
 def cxx(source, *flags, name=None):

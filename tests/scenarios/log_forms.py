@@ -8,12 +8,19 @@ import json
 import re
 import textwrap
 
-PROGRESS = ["epoch 3 step {n} loss=0.{n} lr=3e-4 device=cuda:0", "{{'loss': 1.{n}, 'grad_norm': 0.5, 'epoch': 0.2}}"]
-NOISE = [
+
+def numbered(*kinds):
+    return [kind.format(n=number) + "\n" for kind in kinds for number in range(0, 8192, 3)]
+
+
+PROGRESS = numbered(
+    "epoch 3 step {n} loss=0.{n} lr=3e-4 device=cuda:0", "{{'loss': 1.{n}, 'grad_norm': 0.5, 'epoch': 0.2}}"
+)
+NOISE = numbered(
     "n1:{n}:{n} [0] NCCL INFO Channel 00/02 : 0 1",
     "INFO saving checkpoint to /data/run/step_{n} (café, 模型)",
     "FutureWarning: `torch.cuda.amp.autocast(args...)` is deprecated.",
-]
+)
 PREFIXES = [
     "[rank3]: ",
     "\x1b[36m(RayTrainWorker pid=4211, ip=10.0.0.7)\x1b[0m ",
@@ -34,9 +41,8 @@ def each_line(text, change):
 def noise(text, random):
     """Progress after an error would mean that it was survived, so that comes only before."""
 
-    def lines(kinds, most):
-        chosen = random.choices(kinds, k=random.randint(0, most))
-        return "".join(kind.format(n=random.getrandbits(13)) + "\n" for kind in chosen)
+    def lines(stock, most):
+        return "".join(random.choices(stock, k=random.randint(0, most)))
 
     return lines(NOISE + PROGRESS, 3000) + each_line(text, lambda line: lines(NOISE, 1) + line) + lines(NOISE, 3000)
 

@@ -56,7 +56,7 @@ def raised(error, file="train.py", source="step()"):
 
 def distinct_warnings(count):
     draw = Random(0)
-    words = ("".join(draw.choices("abcdefghijklmnopqrstuvwxyz", k=8)) for _ in range(count))
+    words = re.findall(".{8}", "".join(draw.choices("abcdefghijklmnopqrstuvwxyz", k=8 * count)))
     return "".join(f"{word}: CUDA out of memory in {word[::-1]}. Tried to allocate 2.00 GiB\n" for word in words)
 
 

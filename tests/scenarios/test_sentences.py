@@ -2,6 +2,7 @@
 
 import re
 import string
+from functools import cache
 
 import tomli
 from harness import ROOT
@@ -57,18 +58,20 @@ def test_each_sentence_is_used():
     assert [key for key in unused if f'"{key}"' not in LOG_RULES] == []
 
 
-def within_reach(folder):
-    """The files of a family, and the helpers of other families that they include."""
+@cache
+def literals_within_reach(folder):
+    """In the files of a family, and in the helpers of other families that they include."""
     own = [file for file in CODE if file.parent == folder]
     headers = [ROOT / name for file in own for name in LITERALS[file] if name.startswith("analyzers/")]
-    return {*own, *(file for header in headers for file in (header, header.with_suffix(".cpp")) if file in CODE)}
+    helpers = [file for header in headers for file in (header, header.with_suffix(".cpp")) if file in CODE]
+    return {literal for file in own + helpers for literal in LITERALS[file]}
 
 
 def test_each_placeholder_is_given_a_value_by_the_family_that_uses_it():
     unfilled = []
     for folder, key, words in SENTENCES:
         folders = {folder} if key in USUAL_KEYS else {file.parent for file in users_of(folder, key)}
-        given = {name for each in folders for file in within_reach(each) for name in LITERALS[file]}
+        given = set().union(*map(literals_within_reach, folders))
         given |= set(re.findall(r"\?P<(\w+)>", LOG_RULES)) if f'"{key}"' in LOG_RULES else set()
         unfilled += [(key, name) for _, name, _, _ in string.Formatter().parse(words) if name and name not in given]
     assert unfilled == []
