@@ -5,7 +5,6 @@
 #include <span>
 
 #include "sources/log/pattern.hpp"
-#include "sources/log/traceback.hpp"
 #include "support/text/pattern.hpp"
 
 namespace cudiag {

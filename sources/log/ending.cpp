@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <span>
 
+#include "sources/log/passage.hpp"
 #include "sources/log/progress.hpp"
-#include "sources/log/traceback.hpp"
 #include "support/text/text.hpp"
 
 namespace cudiag {

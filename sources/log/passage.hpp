@@ -6,6 +6,8 @@
 
 namespace cudiag {
 
+constexpr std::string_view traceback_heading = "Traceback (most recent call last)";
+
 // Valid UTF-8 without control characters. JSON's wrapping and the marks of quoted mail are gone, every run of blanks
 // is one space, and every break between lines is one newline.
 class Passage {

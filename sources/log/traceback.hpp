@@ -6,8 +6,6 @@
 
 namespace cudiag {
 
-constexpr std::string_view traceback_heading = "Traceback (most recent call last)";
-
 // Reads Python's, IPython's, rich's and pytest's frames before the phrase, Julia's after it, or else the source
 // position in its own line, which is also the one native frame. Other ranks' lines are left out.
 Site site_in(const Passage& passage, std::optional<int> rank);
