@@ -144,8 +144,8 @@ def test_a_release_ignores_the_libraries_of_a_clusters_modules(machine, tmp_path
     machine.environment["LD_LIBRARY_PATH"] = str(tmp_path)
     assert_diagnoses(machine, prefix / "bin/cudiag")
     # The shim turns to libunwind for a stack that has no tables.
-    program = nvcc("step.cu", "-Xcompiler=-fno-asynchronous-unwind-tables,-fno-exceptions")
-    traced = machine.run(prefix / "bin/cudiag", "run", "env", "LD_DEBUG=libs", program, start="plain")
+    tableless = nvcc("step.cu", "-Xcompiler=-fno-asynchronous-unwind-tables,-fno-exceptions")
+    traced = machine.run(prefix / "bin/cudiag", "run", "env", "LD_DEBUG=libs", tableless, start="plain")
     assert re.search(rf"calling init: {prefix}/.*/libunwind.so.8", traced.stderr)
 
 

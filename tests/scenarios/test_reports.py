@@ -208,7 +208,8 @@ def in_chromium(machine, file):
     browser = [tool("chromium"), "--headless", "--disable-gpu", f"--user-data-dir={machine.temporary}", *as_root]
     no_bus = {"DBUS_SYSTEM_BUS_ADDRESS": "disabled:", "DBUS_SESSION_BUS_ADDRESS": "disabled:"}
     command = [*browser, *offline, "--allow-file-access-from-files", "--dump-dom", file.as_uri()]
-    done = machine.run(*command, start="plain", sim=None, env={**no_bus, "TMPDIR": "/tmp"})
+    short_socket_path = {"TMPDIR": "/tmp"}
+    done = machine.run(*command, start="plain", sim=None, env=no_bus | short_socket_path)
     if "No usable sandbox" in done.stderr:
         pytest.skip("chromium cannot make its sandbox as this user")
     assert done.stdout, done.stderr
