@@ -4,20 +4,15 @@
 #include <elfutils/libdwfl.h>
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <ranges>
 
 #include "names/symbols.hpp"
+#include "sources/binary/symbol_index.hpp"
 #include "support/system/files.hpp"
 #include "support/text/text.hpp"
 
 namespace cudiag {
 namespace {
-
-struct Symbol {
-    std::uint64_t begin, end;
-    const char* name;
-};
 
 const char* text_attribute(Dwarf_Die* die, unsigned name) {
     Dwarf_Attribute attribute;
@@ -99,7 +94,7 @@ public:
         std::vector<Frame>& frames = known_[address];
         if (frames.empty() && module_ != nullptr) frames = frames_from_dwarf(address);
         if (frames.empty()) frames.push_back({.binary = path_, .offset = fmt::format("{:#x}", address)});
-        if (frames.back().function.empty()) frames.back().function = symbol_at(address);
+        if (frames.back().function.empty()) frames.back().function = readable(symbols_.name_at(address));
         return frames;
     }
 
@@ -127,15 +122,9 @@ private:
             GElf_Sym symbol;
             GElf_Addr address = 0;
             const char* name = dwfl_module_getsym_info(module_, index, &symbol, &address, nullptr, nullptr, nullptr);
-            if (name != nullptr && GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_size != 0)
-                symbols_.push_back({address, address + symbol.st_size, name});
+            if (name != nullptr && GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
+                symbols_.add({address, symbol.st_size, name});
         }
-        std::ranges::sort(symbols_, {}, &Symbol::begin);
-    }
-
-    std::string symbol_at(std::uint64_t address) const {
-        const auto after = std::ranges::upper_bound(symbols_, address, {}, &Symbol::begin);
-        return after != symbols_.begin() && address < std::prev(after)->end ? readable(std::prev(after)->name) : "";
     }
 
     Dwarf_Die* unit_at(std::uint64_t address, Dwarf_Addr& bias) {
@@ -174,7 +163,7 @@ private:
     std::string path_;
     std::unique_ptr<Dwfl, void (*)(Dwfl*)> session_{nullptr, dwfl_end};
     Dwfl_Module* module_ = nullptr;
-    std::vector<Symbol> symbols_;
+    SymbolIndex symbols_;
     std::map<std::uint64_t, std::vector<Frame>> known_;
 };
 
