@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t longest_name = 255;
 
 // The words of cudiag's own sentences, and those that stacks and commands are full of.
-Names vocabulary(std::string_view own_prose) {
+Vocabulary vocabulary(std::string_view own_prose) {
     constexpr std::string_view common =
         "abs admin api app args base batch bin box build char cluster code compute conda conv core cpu cuda cuda0 data "
         "debug default demo deploy dev devel develop dict docker env etc eval exp fit forward gpu grad guest head home "
@@ -20,12 +20,12 @@ Names vocabulary(std::string_view own_prose) {
         "models net node norm nvidia ops opt pad pip python python3 pytorch rank ray root run runner self server "
         "service shared slurm source src std step str stream student sum sys system tensor test testing tests tmp "
         "torch train trainer ubuntu user users usr var venv view void work worker workspace";
-    Names words;
-    for (std::string& word : split(common, ' ')) words.insert(std::move(word));
+    static const std::vector<std::string> common_words = split(common, ' ');
+    Vocabulary words(common_words.begin(), common_words.end());
     const auto is_letter = [](char one) { return one >= 'a' && one <= 'z'; };
     for (const auto* at = own_prose.begin(); at != own_prose.end();) {
         const auto* end = std::find_if_not(at, own_prose.end(), is_letter);
-        if (end - at >= 3) words.emplace(at, end);
+        if (end - at >= 3) words.insert(std::string_view(at, end));
         at = std::find_if(end, own_prose.end(), is_letter);
     }
     return words;

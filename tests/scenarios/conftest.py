@@ -1,6 +1,7 @@
 import gc
+import shutil
 import signal
-from collections import defaultdict
+from collections import Counter, defaultdict
 from itertools import count
 
 import pytest
@@ -13,14 +14,16 @@ pytest.register_assert_rewrite("harness")
 
 from harness import MODES, Machine  # noqa: E402
 
+FOLDER_NUMBERS = count()
+
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
     """Workers take long tests first, and from the files by turns: neighbours would wait for the same compiler."""
     if not hasattr(config, "workerinput"):
         return
-    turns = defaultdict(count)
-    items.sort(key=lambda item: (item.get_closest_marker("large") is None, next(turns[item.path])))
+    turns, sizes = defaultdict(count), Counter(item.path for item in items)
+    items.sort(key=lambda item: (item.get_closest_marker("large") is None, next(turns[item.path]) / sizes[item.path]))
 
 
 def pytest_collection_finish():
@@ -28,9 +31,13 @@ def pytest_collection_finish():
 
 
 @pytest.fixture
-def tmp_path(tmp_path_factory):
+def tmp_path(request, tmp_path_factory):
     """Without the test's name: programs make sockets in it, whose paths may have only 107 bytes."""
-    return tmp_path_factory.mktemp("t")
+    folder = tmp_path_factory.mktemp(f"t{next(FOLDER_NUMBERS)}", numbered=False)
+    failures = request.session.testsfailed
+    yield folder
+    if request.session.testsfailed == failures:  # together they would take gigabytes
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @pytest.fixture
