@@ -63,8 +63,9 @@ def nvcc(source, *flags, archs=("80",), runtime="shared", standard=14, name=None
     linking = {"shared": ["-cudart", "shared"], "static": [f"-L{SIM}"], "real-static": []}[runtime]
     codes = [f"-gencode=arch=compute_{arch},code=sm_{arch}" for arch in archs]
     options = [f"-std=c++{standard}", *codes, *flags]
-    if {"-c", "-cubin"}.isdisjoint(flags):  # then the runtimes share one object
-        source = build(TOOLKIT / "bin/nvcc", source, *options, "-c", name=f"{Path(source).stem}.o")
+    if {"-c", "-cubin"}.isdisjoint(flags):  # then the ways to link it share one object
+        compiling = [option for option in options if not re.match("-Xlinker=|-shared$", str(option))]
+        source = build(TOOLKIT / "bin/nvcc", source, *compiling, "-c", name=f"{Path(source).stem}.o")
     return build(TOOLKIT / "bin/nvcc", source, *linking, *options, name=name)
 
 

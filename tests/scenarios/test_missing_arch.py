@@ -82,9 +82,9 @@ def test_invalid_device_function_on_an_older_gpu(machine, start, runtime):
     assert finding["confidence"] == "certain"
 
 
-@pytest.mark.parametrize("optimisation", ["-O0", "-O2"])
-def test_a_program_that_never_checks_is_told_that_its_kernel_never_ran(machine, start, optimisation):
-    result = machine.run(nvcc("step.cu", optimisation, archs=["90"]), start=start)
+@pytest.mark.parametrize("flags", [[], ["-O2"]], ids=["plain", "optimised"])
+def test_a_program_that_never_checks_is_told_that_its_kernel_never_ran(machine, start, flags):
+    result = machine.run(nvcc("step.cu", *flags, archs=["86"]), start=start)
     assert result.status == 0
     assert_origin(result.only_finding("missing-arch"), "step.cu", "prepare")
     assert "`prepare` never ran, although the program exited with status 0" in result.stderr

@@ -46,7 +46,7 @@ def test_fuzzed_records(machine, tmp_path):
     alone.write_bytes((BUILD / "lib/libcudiag.so").read_bytes())
     for command, sim in [
         ([nvcc("graph.cu")], "--fault assert@decode"),
-        ([nvcc("step.cu", archs=["90"])], ""),
+        ([nvcc("step.cu", archs=["86"])], ""),
         ([nvcc("failing_calls.cu"), "ordinal"], ""),
         ([cxx("blas.cpp", SIM / "libcublas.so.13", SIM / "libcudart.so.13"), 8], "--fault illegal-address@gemm"),
     ]:
