@@ -5,6 +5,7 @@ import hashlib
 import os
 import re
 import subprocess
+import sys
 import time
 from dataclasses import dataclass
 from functools import cache
@@ -17,6 +18,7 @@ from second_opinion import assert_explain_agrees
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
 PROGRAMS = Path(__file__).resolve().parent / "programs"
+COMPILED = BUILD / "test-programs"
 CUDIAG = BUILD / "bin/cudiag"
 SHIM = BUILD / "lib/libcudiag.so"
 SIM = BUILD / "sim/lib"
@@ -24,7 +26,7 @@ TORCH_PYTHON = ROOT / "scripts/torch-python"
 CACHE = Path(os.environ.get("CUDIAG_CACHE", Path.home() / ".cache/cudiag"))
 TOOLKIT = Path(os.environ.get("CUDIAG_TOOLKIT", "/usr/local/cuda"))
 NVIDIA = CACHE / "torch-2.11.0"  # PyTorch's wheels bring NVIDIA's real libraries
-SHARED_INDUCTOR_CACHE = {"TORCHINDUCTOR_CACHE_DIR": BUILD / "test-programs/inductor"}  # not where it usually lies
+SHARED_INDUCTOR_CACHE = {"TORCHINDUCTOR_CACHE_DIR": COMPILED / "inductor"}  # not where it usually lies
 MODES = ["sync", "async", "off"]
 
 
@@ -49,7 +51,7 @@ def build(compiler, source, *flags, name=None):
     command = [str(part) for part in (compiler, "-g", source, *flags)]
     inputs = [source, *sorted(PROGRAMS.glob("*.hpp")), SIM / "libcudart_static.a"]
     key = hashlib.sha256(repr(command).encode() + b"".join(path.read_bytes() for path in inputs)).hexdigest()[:16]
-    output = BUILD / "test-programs" / key / (name or source.stem)
+    output = COMPILED / key / (name or source.stem)
     output.parent.mkdir(parents=True, exist_ok=True)
     with (output.parent / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -134,13 +136,15 @@ class Machine:
     def prepare(self, command, start="run", mode=None, sim="", env=(), flags=()):
         """`start` is "run", "preload" or "plain"; `sim` holds with-sim's options, or is None for no simulator."""
         environment = {**self.environment, **{name: str(value) for name, value in dict(env).items()}}
+        # These have no RPATH for a preload to beat, and each process would load seven libraries for nothing.
+        preloading = ["--no-preload"] if str(command[0]).startswith((str(COMPILED), sys.executable)) else []
         if start == "run":
             command = [CUDIAG, "run", *(["--mode", mode] if mode else []), *flags, *command]
         elif start == "preload":
             environment["LD_PRELOAD"] = f"{SHIM}:{environment.get('LD_PRELOAD', '')}".rstrip(":")
             environment.update({"CUDIAG_MODE": mode} if mode else {})
         if sim is not None:
-            command = [ROOT / "scripts/with-sim", *sim.split(), "--", *command]
+            command = [ROOT / "scripts/with-sim", *sim.split(), *preloading, "--", *command]
         return {"args": [str(part) for part in command], "env": environment, "cwd": self.folder}
 
     def run(self, *command, stdin="", **how):

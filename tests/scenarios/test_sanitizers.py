@@ -50,7 +50,8 @@ def test_a_preloaded_runtime(machine, start):
     assert machine.run(*command, start=start, sim=SIMULATOR).status == 55
     first = (*FIXED_LAYOUT, "sh", "-c", f'LD_PRELOAD="{runtime} $LD_PRELOAD" exec "$@"', "-")
     how = machine.prepare([sanitized(), "ordinal"], start=start, sim=SIMULATOR)
-    how["args"][3:3] = first  # after with-sim and its options, so that cudiag itself starts with it
+    after_with_sim = how["args"].index("--") + 1
+    how["args"][after_with_sim:after_with_sim] = first  # so that cudiag itself starts with it
     done = subprocess.run(**how, capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stderr.count("error[bad-device-ordinal]")) == (3, 1), done.stderr
 
