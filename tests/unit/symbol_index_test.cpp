@@ -6,8 +6,8 @@ namespace cudiag {
 namespace {
 
 TEST(SymbolIndex, ASymbolOfAnySizeHoldsJustItsOwnBytes) {
-    for (const std::uint64_t begin : {0x1, 0xffff, 0x10000, 0x7654321}) {
-        for (const std::uint64_t size : {0x1, 0x2, 0xffff, 0x10000, 0x10001, 0x10002, 0x5000000}) {
+    for (const std::uint64_t begin : {0x1U, 0xffffU, 0x10000U, 0x7654321U}) {
+        for (const std::uint64_t size : {0x1U, 0x2U, 0xffffU, 0x10000U, 0x10001U, 0x10002U, 0x5000000U}) {
             SymbolIndex index;
             index.add({begin, size, "f"});
             EXPECT_EQ(index.name_at(begin - 1), nullptr);
